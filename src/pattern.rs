@@ -1,0 +1,81 @@
+//! ElsiumAI's `*` patterns, used for sinks, subjects, documents and agents.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Text in which `*` stands for any run of characters within a line, and every other character
+/// stands for itself.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Pattern(String);
+
+/// What JavaScript's `.` does not match, and so neither does `*`.
+const LINE_ENDS: [char; 4] = ['\n', '\r', '\u{2028}', '\u{2029}'];
+
+impl Pattern {
+    /// The pattern as it was written.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether the whole of `text` matches.
+    pub fn matches(&self, text: &str) -> bool {
+        let Some((head, rest)) = self.0.split_once('*') else { return self.0 == text };
+        let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+        let Some(mut left) = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail))
+        else {
+            return false;
+        };
+        // Taking each literal at its first place leaves the most room for those after it.
+        for literal in middle.split('*').filter(|literal| !literal.is_empty()) {
+            match left.split_once(literal) {
+                Some((skipped, after)) if !skipped.contains(LINE_ENDS) => left = after,
+                _ => return false,
+            }
+        }
+        !left.contains(LINE_ENDS)
+    }
+
+    /// Whether any of `patterns` matches `text`.
+    pub fn any(patterns: &[Self], text: &str) -> bool {
+        patterns.iter().any(|pattern| pattern.matches(text))
+    }
+}
+
+impl From<&str> for Pattern {
+    fn from(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn by_backtracking(pattern: &[char], text: &[char]) -> bool {
+        match (pattern, text) {
+            ([], _) => text.is_empty(),
+            (['*', rest @ ..], _) if by_backtracking(rest, text) => true,
+            (['*', ..], [next, left @ ..]) => {
+                !LINE_ENDS.contains(next) && by_backtracking(pattern, left)
+            }
+            ([wanted, rest @ ..], [next, left @ ..]) => {
+                wanted == next && by_backtracking(rest, left)
+            }
+            _ => false,
+        }
+    }
+
+    #[test]
+    fn agrees_with_a_backtracking_matcher() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut word = |letters: &[char]| -> Vec<char> {
+            (0..random.usize(..7)).map(|_| letters[random.usize(..letters.len())]).collect()
+        };
+        for _ in 0..50_000 {
+            let (pattern, text) = (word(&['a', 'é', '\n', '*', '*']), word(&['a', 'é', '\n']));
+            let found = Pattern(pattern.iter().collect()).matches(&String::from_iter(&text));
+            assert_eq!(found, by_backtracking(&pattern, &text), "{pattern:?} on {text:?}");
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Judges runs under a flow policy, matching each subject against the patterns only once.
+
+use smallvec::SmallVec;
+
+use super::label::{Classes, Label, Origin};
+use super::{Classifier, Flow, FlowRule, Selector};
+use crate::policy::{Labels, Memo, Outcome, Sheet};
+use crate::proof::{Check, Event, EventKind, Run, Value};
+
+pub(super) struct FlowJudge<'a> {
+    flow: &'a Flow,
+    subjects: Memo<Concerned<'a>>,
+    /// The classifiers that can match an event with no subject.
+    subjectless: Vec<&'a Classifier>,
+    recorded_sinks: Memo<Guards<'a>>,
+    recorded_labels: Memo<Option<Label>>,
+    seen_classes: Classes,
+}
+
+/// The rules that guard a sink, in order.
+type Guards<'a> = SmallVec<[&'a FlowRule; 4]>;
+
+/// The parts of the policy that concern one subject.
+struct Concerned<'a> {
+    guards: Guards<'a>,
+    classifiers: SmallVec<[&'a Classifier; 2]>,
+}
+
+impl<'a> FlowJudge<'a> {
+    pub fn new(flow: &'a Flow) -> Self {
+        let needs_no_subject = |entry: &&Classifier| entry.subject.is_none() && entry.doc.is_none();
+        Self {
+            flow,
+            subjects: Memo::default(),
+            subjectless: flow.classifiers.iter().filter(needs_no_subject).collect(),
+            recorded_sinks: Memo::default(),
+            recorded_labels: Memo::default(),
+            seen_classes: Classes::default(),
+        }
+    }
+
+    pub fn judge(&mut self, run: Run, sheet: &mut Sheet) {
+        if run.has_checks() {
+            sheet.label(Labels::Recorded);
+            for (event, check) in run.events().filter_map(|event| Some((event, event.check()?))) {
+                self.judge_check(event, check, sheet);
+            }
+        } else {
+            sheet.label(Labels::Inferred);
+            self.replay(run, sheet);
+        }
+    }
+
+    fn judge_check(&mut self, event: Event, check: Check, sheet: &mut Sheet) {
+        let flow = self.flow;
+        let label = check.label_symbol().and_then(|symbol| {
+            self.recorded_labels.get(symbol, || read_label(flow, check.label()?, sheet)).as_ref()
+        });
+        let (Some(label), Some(sink)) = (label, event.subject_symbol()) else {
+            return sheet.decide(event, Outcome::Error, flow.unusable_check);
+        };
+        let guards = self
+            .recorded_sinks
+            .get(sink, || guards(flow, event.subject().unwrap_or_default(), sheet));
+        sheet.note(event, || describe_recorded(check));
+        decide(guards, label, event, sheet);
+    }
+
+    fn replay(&mut self, run: Run, sheet: &mut Sheet) {
+        let flow = self.flow;
+        let mut context = flow.initial.clone();
+        if let Some(first) = run.event(0).filter(|_| context != Label::TRUSTED) {
+            sheet.note(first, || format!("the run starts {}", describe(flow, &context)));
+        }
+        for event in run.events() {
+            let classifiers = match event.subject_symbol() {
+                Some(subject) => {
+                    let concerned = self.subjects.get(subject, || concerned(flow, event, sheet));
+                    if event.kind() != EventKind::RagRetrieve {
+                        decide(&concerned.guards, &context, event, sheet);
+                    }
+                    &concerned.classifiers[..]
+                }
+                None => &self.subjectless,
+            };
+            let (origin, classes) =
+                match classifiers.iter().find(|entry| entry.matches(event, sheet)) {
+                    Some(entry) => (entry.label.origin, Some(&entry.label.classes)),
+                    None => (default_origin(event.kind()), None),
+                };
+            let new_classes = classes.filter(|classes| !context.classes.includes(classes));
+            if origin > context.origin || new_classes.is_some() {
+                context.origin = context.origin.max(origin);
+                new_classes.into_iter().for_each(|classes| context.classes.add(classes));
+                sheet.note(event, || {
+                    format!("this step makes the context {}", describe(flow, &context))
+                });
+            }
+        }
+        if !self.seen_classes.includes(&context.classes) {
+            self.seen_classes.add(&context.classes);
+            context.classes.terms().for_each(|class| sheet.see(class));
+        }
+    }
+}
+
+#[inline]
+fn decide(guards: &[&FlowRule], label: &Label, event: Event, sheet: &mut Sheet) {
+    for rule in guards {
+        sheet.reach(rule.id);
+        if rule.denies(label) {
+            return sheet.decide(event, Outcome::Denied, rule.id);
+        }
+    }
+    sheet.allow(event);
+}
+
+fn default_origin(kind: EventKind) -> Origin {
+    match kind {
+        EventKind::AgentInput | EventKind::RagRetrieve | EventKind::ToolCall => Origin::Untrusted,
+        EventKind::LlmCall => Origin::Model,
+        _ => Origin::Trusted,
+    }
+}
+
+fn concerned<'a>(flow: &'a Flow, event: Event, sheet: &mut Sheet) -> Concerned<'a> {
+    let subject = event.subject().unwrap_or_default();
+    let is_retrieval = event.kind() == EventKind::RagRetrieve;
+    let mut can_match = |entry: &&Classifier| {
+        entry.subject.as_ref().is_none_or(|selector| selector.matches(subject, sheet))
+            && entry.has_type_of(event)
+            && (is_retrieval || entry.doc.is_none())
+    };
+    let classifiers = flow.classifiers.iter().filter(&mut can_match).collect();
+    if is_retrieval {
+        return Concerned { guards: Guards::new(), classifiers };
+    }
+    let renamed = flow.sinks.iter().find(|(selector, _)| selector.matches(subject, sheet));
+    Concerned {
+        guards: guards(flow, renamed.map_or(subject, |(_, sink)| sink), sheet),
+        classifiers,
+    }
+}
+
+fn guards<'a>(flow: &'a Flow, sink: &str, sheet: &mut Sheet) -> Guards<'a> {
+    // Every pattern is tried, so that each one that matches counts as seen.
+    let guards = |rule: &&FlowRule| {
+        rule.sinks.iter().filter(|selector| selector.matches(sink, sheet)).count() > 0
+    };
+    flow.rules.iter().filter(guards).collect()
+}
+
+fn read_label(flow: &Flow, label: Value, sheet: &mut Sheet) -> Option<Label> {
+    let origin = label.get("origin")?.as_str()?;
+    let origin = Origin::ALL.into_iter().find(|known| known.name() == origin)?;
+    let names: Vec<_> = label.get("classes")?.items()?.map(Value::as_str).collect::<Option<_>>()?;
+    let classes = Classes::named(names.iter(), &flow.outline);
+    classes.terms().for_each(|class| sheet.see(class));
+    Some(Label { classes, origin })
+}
+
+impl Selector {
+    fn matches(&self, text: &str, sheet: &mut Sheet) -> bool {
+        let matches = self.pattern.matches(text);
+        if matches {
+            sheet.see(self.term);
+        }
+        matches
+    }
+}
+
+impl Classifier {
+    fn has_type_of(&self, event: Event) -> bool {
+        match self.kind {
+            Some(kind) => kind == event.kind(),
+            None => self.type_name.as_ref().is_none_or(|name| name == event.type_name()),
+        }
+    }
+
+    /// Tests all but the subject, which is known to match.
+    fn matches(&self, event: Event, sheet: &mut Sheet) -> bool {
+        let has_value = |(key, wanted): &(String, Vec<u8>)| {
+            event.field(key).map_or(b"null".as_slice(), Value::as_json) == wanted
+        };
+        let has_doc = |doc: &Selector| event.doc_ids().any(|id| doc.matches(&id, sheet));
+        self.has_type_of(event)
+            && self.data.iter().all(has_value)
+            && self.doc.as_ref().is_none_or(has_doc)
+    }
+}
+
+fn describe(flow: &Flow, label: &Label) -> String {
+    let classes =
+        label.classes.terms().map(|class| flow.outline.terms[class.index()].text.as_str());
+    format!("{}{}", label.origin.name(), listed(", holding ", classes))
+}
+
+fn describe_recorded(check: Check) -> String {
+    let part = |key| check.label().and_then(|label| label.get(key));
+    let names =
+        |key| part(key).and_then(Value::items).into_iter().flatten().filter_map(Value::as_str);
+    let origin = part("origin").and_then(Value::as_str).unwrap_or_default();
+    let (classes, sources) =
+        (listed(", holding ", names("classes")), listed(", from ", names("sources")));
+    format!("the guard saw a context that was {origin}{classes}{sources}")
+}
+
+fn listed(lead: &str, names: impl Iterator<Item = impl std::borrow::Borrow<str>>) -> String {
+    let names: Vec<_> = names.collect();
+    if names.is_empty() { String::new() } else { format!("{lead}{}", names.join(", ")) }
+}

@@ -1,0 +1,127 @@
+//! Labels: what a context holds, and how far it can be trusted.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::policy::{Outline, TermId, TermKind};
+
+/// Where information came from, from the most trusted to the least.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Origin {
+    Trusted,
+    Model,
+    #[default]
+    Untrusted,
+}
+
+impl Origin {
+    pub const ALL: [Self; 3] = [Self::Trusted, Self::Model, Self::Untrusted];
+
+    pub fn name(self) -> &'static str {
+        ["trusted", "model", "untrusted"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Label {
+    pub classes: Classes,
+    pub origin: Origin,
+}
+
+impl Label {
+    pub const TRUSTED: Self = Self { classes: Classes::NONE, origin: Origin::Trusted };
+}
+
+/// A set of the classes that some rule names, with one bit for each term of the outline. No other
+/// class can change an outcome.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Classes {
+    first: u64,
+    further: SmallVec<[u64; 1]>,
+}
+
+impl Classes {
+    const NONE: Self = Self { first: 0, further: SmallVec::new_const() };
+
+    pub fn named(names: impl Iterator<Item = impl AsRef<str>>, outline: &Outline) -> Self {
+        let term = |name: &str| {
+            outline.terms.iter().position(|term| term.kind == TermKind::Class && term.text == name)
+        };
+        names.filter_map(|name| term(name.as_ref())).map(TermId).collect()
+    }
+
+    #[inline]
+    pub fn add(&mut self, other: &Self) {
+        self.first |= other.first;
+        for (index, word) in other.further.iter().enumerate() {
+            match self.further.get_mut(index) {
+                Some(ours) => *ours |= word,
+                None => self.further.push(*word),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn includes(&self, other: &Self) -> bool {
+        let has = |(index, word): (usize, &u64)| word & !self.further.get(index).unwrap_or(&0) == 0;
+        other.first & !self.first == 0 && other.further.iter().enumerate().all(has)
+    }
+
+    #[inline]
+    pub fn meets(&self, other: &Self) -> bool {
+        self.first & other.first != 0
+            || other.further.iter().zip(&self.further).any(|(theirs, ours)| theirs & ours != 0)
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = TermId> {
+        let words = std::iter::once(&self.first).chain(&self.further).enumerate();
+        words.flat_map(|(index, word)| {
+            (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| TermId(index * 64 + bit))
+        })
+    }
+}
+
+impl FromIterator<TermId> for Classes {
+    fn from_iter<I: IntoIterator<Item = TermId>>(terms: I) -> Self {
+        let mut classes = Self::NONE;
+        for TermId(index) in terms {
+            let (words, bit) = (index / 64, 1 << (index % 64));
+            if words == 0 {
+                classes.first |= bit;
+            } else {
+                classes.further.resize(classes.further.len().max(words), 0);
+                classes.further[words - 1] |= bit;
+            }
+        }
+        classes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn classes_behave_as_sets_of_any_size_and_never_shrink() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..2000 {
+            let mut set = || -> BTreeSet<usize> {
+                (0..random.usize(..5)).map(|_| random.usize(..6) * 50).collect()
+            };
+            let (left, right) = (set(), set());
+            let bits = |set: &BTreeSet<usize>| set.iter().copied().map(TermId).collect::<Classes>();
+            assert_eq!(bits(&left).includes(&bits(&right)), left.is_superset(&right));
+            assert_eq!(bits(&left).meets(&bits(&right)), !left.is_disjoint(&right));
+
+            let mut joined = bits(&left);
+            joined.add(&bits(&right));
+            assert!(joined.terms().map(TermId::index).eq(left.union(&right).copied()));
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The `flow` kind: rules about where labelled information may go.
+//!
+//! A run that holds recorded checks is judged by the labels that its guard saw. Any other run is
+//! replayed, with labels inferred from its events.
+
+mod judge;
+mod label;
+mod lint;
+mod spec;
+
+use super::file::PolicyFile;
+use super::{Judge, Outline, Probe, Rule, RuleId, TermId, TermKind};
+use crate::digest::Digest;
+use crate::document::LoadError;
+use crate::pattern::Pattern;
+use crate::proof::{EventKind, canonical_text};
+use label::{Classes, Label, Origin};
+use spec::{ClassifySpec, LabelSpec, Labelling, RuleSpec};
+
+struct Flow {
+    outline: Outline,
+    initial: Label,
+    rules: Vec<FlowRule>,
+    classifiers: Vec<Classifier>,
+    /// A subject's pattern, and the sink that such a subject stands for.
+    sinks: Vec<(Selector, String)>,
+    unusable_check: RuleId,
+}
+
+struct FlowRule {
+    id: RuleId,
+    sinks: Vec<Selector>,
+    all_of: Classes,
+    any_of: Option<Classes>,
+    /// Whether the rule holds for each origin.
+    origins: [bool; 3],
+}
+
+impl FlowRule {
+    #[inline]
+    fn denies(&self, label: &Label) -> bool {
+        self.origins[label.origin as usize]
+            && label.classes.includes(&self.all_of)
+            && self.any_of.as_ref().is_none_or(|any_of| label.classes.meets(any_of))
+    }
+}
+
+/// A `classify` entry.
+struct Classifier {
+    /// The kind that the format defines under `type_name`, if it does.
+    kind: Option<EventKind>,
+    type_name: Option<String>,
+    subject: Option<Selector>,
+    doc: Option<Selector>,
+    /// Keys, and the canonical text that their values must have.
+    data: Vec<(String, Vec<u8>)>,
+    label: Label,
+}
+
+/// A pattern, and the term that records whether it ever matched.
+struct Selector {
+    pattern: Pattern,
+    term: TermId,
+}
+
+pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
+    let (rules, labelling) = spec::read(file)?;
+    let definitions: Vec<&RuleSpec> = rules.entries.iter().map(|rule| &rule.value).collect();
+    let mut outline = Outline::new(&(&definitions, &labelling));
+    outline.warnings = lint::warnings(&rules, &labelling);
+
+    let rules =
+        definitions.iter().map(|rule| compile_rule(rule, &labelling, &mut outline)).collect();
+    let initial =
+        labelling.initial.as_ref().map_or(Label::TRUSTED, |label| compile_label(label, &outline));
+    let classifiers = labelling.classify.iter().flatten();
+    let classifiers = classifiers.map(|entry| compile_classifier(entry, &mut outline)).collect();
+    let sinks = labelling.sinks.iter().flatten().map(|(subject, sink)| {
+        (selector(&subject.as_str().into(), TermKind::Subject, &mut outline), sink.clone())
+    });
+    let sinks = sinks.collect();
+    let unusable_check = outline.rule(Rule::implicit("(unusable check)"));
+    Ok(Box::new(Flow { outline, initial, rules, classifiers, sinks, unusable_check }))
+}
+
+impl Probe for Flow {
+    fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    fn judge(&self) -> Judge<'_> {
+        let mut judge = judge::FlowJudge::new(self);
+        Box::new(move |run, sheet| judge.judge(run, sheet))
+    }
+}
+
+fn selector(pattern: &Pattern, kind: TermKind, outline: &mut Outline) -> Selector {
+    Selector { pattern: pattern.clone(), term: outline.term(kind, pattern.as_str()) }
+}
+
+fn compile_rule(spec: &RuleSpec, labelling: &Labelling, outline: &mut Outline) -> FlowRule {
+    let sinks: Vec<_> =
+        spec.sinks.iter().map(|sink| selector(sink, TermKind::Subject, outline)).collect();
+    let mut terms = |classes: &[String]| -> Vec<TermId> {
+        classes.iter().map(|class| outline.term(TermKind::Class, class)).collect()
+    };
+    let all_of = terms(spec.deny.has_classes.as_deref().unwrap_or_default());
+    let any_of = spec.deny.has_any_class.as_deref().map(terms);
+
+    let mut needs = vec![sinks.iter().map(|sink| sink.term).collect()];
+    needs.extend(all_of.iter().map(|class| vec![*class]).chain(any_of.clone()));
+    let definition = Some(Digest::of(&(&spec.sinks, &spec.deny, labelling)));
+    FlowRule {
+        id: outline.rule(Rule {
+            reason: spec.reason.clone(),
+            definition,
+            needs,
+            ..Rule::named(&spec.name)
+        }),
+        sinks,
+        all_of: all_of.into_iter().collect(),
+        any_of: any_of.map(Classes::from_iter),
+        origins: Origin::ALL.map(|origin| spec.deny.holds_for(origin)),
+    }
+}
+
+fn compile_label(spec: &LabelSpec, outline: &Outline) -> Label {
+    Label { classes: Classes::named(spec.classes.iter(), outline), origin: spec.origin }
+}
+
+fn compile_classifier(spec: &ClassifySpec, outline: &mut Outline) -> Classifier {
+    Classifier {
+        kind: spec.type_name.as_ref().and_then(|name| EventKind::known(name.as_bytes())),
+        type_name: spec.type_name.clone(),
+        subject: spec.subject.as_ref().map(|subject| selector(subject, TermKind::Subject, outline)),
+        doc: spec.doc.as_ref().map(|doc| selector(doc, TermKind::Selector, outline)),
+        data: spec.data.iter().map(|(key, value)| (key.clone(), canonical_text(value))).collect(),
+        label: compile_label(&spec.label, outline),
+    }
+}

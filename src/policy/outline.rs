@@ -1,0 +1,122 @@
+//! What a policy says about itself before it judges anything: its rules, and the names in the
+//! traffic that they depend on. Coverage is counted against this.
+
+use serde::Serialize;
+
+use crate::digest::Digest;
+use crate::document::LoadError;
+
+/// A policy's rules and terms.
+#[derive(Debug)]
+pub struct Outline {
+    /// A digest of everything that can change an outcome. Counts are kept under it.
+    pub definition: Digest,
+    /// Every rule that a ruling can name. Names come from the policy, never from a run.
+    pub rules: Vec<Rule>,
+    /// The subjects, classes and fields that the policy names.
+    pub terms: Vec<Term>,
+    /// What is allowed but probably a mistake, such as a rule that can never fire.
+    pub warnings: Vec<LoadError>,
+}
+
+impl Outline {
+    /// An outline with no rules yet. See [`Digest::of`] for what `definition` may be.
+    pub fn new(definition: &impl Serialize) -> Self {
+        Self {
+            definition: Digest::of(definition),
+            rules: Vec::new(),
+            terms: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Declares a rule.
+    pub fn rule(&mut self, rule: Rule) -> RuleId {
+        self.rules.push(rule);
+        RuleId(self.rules.len() as u32 - 1)
+    }
+
+    /// Declares a term, or finds it if it is declared already.
+    pub fn term(&mut self, kind: TermKind, text: &str) -> TermId {
+        let known = self.terms.iter().position(|term| term.kind == kind && term.text == text);
+        TermId(known.unwrap_or_else(|| {
+            self.terms.push(Term { kind, text: text.to_owned() });
+            self.terms.len() - 1
+        }))
+    }
+}
+
+/// Something that decides a point.
+#[derive(Clone, Debug, Default)]
+pub struct Rule {
+    /// The name that counts are shown under.
+    pub name: String,
+    /// Why the rule exists, in its author's words.
+    pub reason: Option<String>,
+    /// A digest of what makes this rule fire, if that is less than the whole policy. It tells a
+    /// rule that a candidate keeps from one that it drops or changes.
+    pub definition: Option<Digest>,
+    /// The rule has been exercised once a term of every group here was seen. With no groups, it has
+    /// been once it was reached.
+    pub needs: Vec<Vec<TermId>>,
+    /// Not written by the policy's author, like a default or the name of an error. Traffic need
+    /// not exercise it.
+    pub is_implicit: bool,
+}
+
+impl Rule {
+    /// A rule that has only a name.
+    pub fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+
+    /// A rule that the kind supplies. See [`Self::is_implicit`].
+    pub fn implicit(name: &str) -> Self {
+        Self { is_implicit: true, ..Self::named(name) }
+    }
+}
+
+/// A rule's place in its outline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RuleId(pub(super) u32);
+
+impl RuleId {
+    /// The place in [`Outline::rules`].
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A name that a policy expects to meet in the traffic. One that never occurs may be misspelt.
+#[derive(Clone, Debug)]
+pub struct Term {
+    /// What it is a name of.
+    pub kind: TermKind,
+    /// The name or pattern. A subject has its prefix, as in `tool:send_email`.
+    pub text: String,
+}
+
+/// What a term is a name of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TermKind {
+    /// A subject or a sink.
+    Subject,
+    /// A class of data.
+    Class,
+    /// A field of an event.
+    Field,
+    /// Anything else that a rule selects by, such as a model or a principal.
+    Selector,
+}
+
+/// A term's place in its outline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TermId(pub(super) usize);
+
+impl TermId {
+    /// The place in [`Outline::terms`].
+    pub fn index(self) -> usize {
+        self.0
+    }
+}

@@ -1,0 +1,111 @@
+//! Strings as JavaScript sees them: sequences of UTF-16 code units, unpaired surrogates included.
+//! This module moves between those and the escaped text that `JSON.stringify` writes.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use wide::u8x16;
+
+/// How many leading bytes stand for themselves inside a JSON string.
+#[inline]
+pub(super) fn plain_len(bytes: &[u8]) -> usize {
+    let (blocks, tail) = bytes.as_chunks::<16>();
+    for (index, block) in blocks.iter().enumerate() {
+        let block = u8x16::new(*block);
+        let control = block.min(u8x16::splat(0x1f)).simd_eq(block);
+        let quoting = block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\'));
+        let special = (control | quoting).to_bitmask();
+        if special != 0 {
+            return index * 16 + special.trailing_zeros() as usize;
+        }
+    }
+    let is_plain = |byte: &&u8| !matches!(byte, b'"' | b'\\' | ..0x20);
+    blocks.len() * 16 + tail.iter().take_while(is_plain).count()
+}
+
+/// Writes one code point, which may be an unpaired surrogate.
+pub(super) fn write_code_point(code_point: u32, out: &mut Vec<u8>) {
+    match char::from_u32(code_point) {
+        Some('"') => out.extend_from_slice(br#"\""#),
+        Some('\\') => out.extend_from_slice(br"\\"),
+        Some('\u{8}') => out.extend_from_slice(br"\b"),
+        Some('\u{c}') => out.extend_from_slice(br"\f"),
+        Some('\n') => out.extend_from_slice(br"\n"),
+        Some('\r') => out.extend_from_slice(br"\r"),
+        Some('\t') => out.extend_from_slice(br"\t"),
+        Some(plain @ ' '..) => out.extend_from_slice(plain.encode_utf8(&mut [0; 4]).as_bytes()),
+        _ => {
+            out.extend_from_slice(br"\u");
+            let mut hex = const_hex::Buffer::<2>::new();
+            out.extend_from_slice(hex.format(&(code_point as u16).to_be_bytes()).as_bytes());
+        }
+    }
+}
+
+/// Reads the JSON escape at the start of `bytes`, or the pair of them that spells one character.
+pub(super) fn read_escape(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let [b'\\', letter, rest @ ..] = bytes else { return None };
+    let character = match letter {
+        b'"' | b'\\' | b'/' => *letter,
+        b'b' => 0x8,
+        b'f' => 0xc,
+        b'n' => b'\n',
+        b'r' => b'\r',
+        b't' => b'\t',
+        _ => {
+            let (unit, rest) = read_unit(bytes)?;
+            if let 0xd800..0xdc00 = unit
+                && let Some((low @ 0xdc00..0xe000, rest)) = read_unit(rest)
+            {
+                return Some((0x10000 + ((unit - 0xd800) << 10) + (low - 0xdc00), rest));
+            }
+            return Some((unit, rest));
+        }
+    };
+    Some((character.into(), rest))
+}
+
+fn read_unit(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let (hex, rest) = bytes.strip_prefix(br"\u")?.split_first_chunk::<4>()?;
+    let push = |unit, &digit: &u8| Some(unit * 16 + char::from(digit).to_digit(16)?);
+    Some((hex.iter().try_fold(0, push)?, rest))
+}
+
+/// The string that escaped `text` stands for. An unpaired surrogate becomes U+FFFD.
+#[inline]
+pub(super) fn unescape(text: &[u8]) -> Cow<'_, str> {
+    match str::from_utf8(text) {
+        Ok(plain) if !text.contains(&b'\\') => Cow::Borrowed(plain),
+        _ => Cow::Owned(String::from_utf16_lossy(&code_units(text))),
+    }
+}
+
+fn code_units(mut text: &[u8]) -> Vec<u16> {
+    let mut units = Vec::with_capacity(text.len());
+    loop {
+        let (plain, rest) = text.split_at(plain_len(text));
+        units.extend(String::from_utf8_lossy(plain).encode_utf16());
+        let Some((code_point, rest)) = read_escape(rest) else { return units };
+        match char::from_u32(code_point) {
+            Some(character) => units.extend_from_slice(character.encode_utf16(&mut [0; 2])),
+            None => units.push(code_point as u16),
+        }
+        text = rest;
+    }
+}
+
+/// Orders escaped keys as JavaScript's `sort` orders the keys themselves.
+#[inline]
+pub(super) fn compare_keys(left: &[u8], right: &[u8]) -> Ordering {
+    // UTF-8 and UTF-16 sort alike below U+E000, whose first byte is 0xEE.
+    let sorts_as_itself = |byte: u8| byte != b'\\' && byte < 0xee;
+    for (&ours, &theirs) in left.iter().zip(right) {
+        if !sorts_as_itself(ours) || !sorts_as_itself(theirs) {
+            return code_units(left).cmp(&code_units(right));
+        }
+        if ours != theirs {
+            return ours.cmp(&theirs);
+        }
+    }
+    left.len().cmp(&right.len())
+}

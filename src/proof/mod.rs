@@ -1,0 +1,37 @@
+//! Turns bytes into verified runs: decoding, canonical text, the hash chain, signatures and trust
+//! roots. It knows nothing of policies.
+//!
+//! No tree of values is built. One pass over a record writes each event's canonical text, which is
+//! hashed and then kept, so a [`Run`] shows exactly the data that was signed.
+
+mod batch;
+mod canonical;
+mod chain;
+mod envelope;
+mod escape;
+mod json;
+mod msgpack;
+mod rejection;
+mod run;
+mod signature;
+mod signer;
+mod token;
+mod trust;
+mod undefined;
+mod value;
+mod verifier;
+
+pub use batch::{Batch, Claims, RunId, Symbol};
+pub(crate) use canonical::canonical_text;
+pub use rejection::{Code, Rejection};
+pub use run::{Check, Event, EventKind, Run};
+pub use signer::{Draft, Signer};
+pub use trust::TrustRoots;
+pub use value::Value;
+pub use verifier::{Limits, Verifier};
+
+/// The one proof format that is understood.
+const VERSION: &str = "elsium-proof/v1";
+
+#[cfg(test)]
+mod tests;

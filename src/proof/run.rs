@@ -1,0 +1,220 @@
+//! What a policy sees: a run and its events, as views into their batch.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::batch::{self, Batch, EventRow, RunId, RunRow, Symbol};
+use super::value::Value;
+
+/// The data of the `custom` event by which a producer says that it records blocked attempts too.
+const RECORDER_MARK: &[u8] = br#"{"recorder":"shadowplan/v1"}"#;
+
+/// One agent run. The only way to get one is through a [`Verifier`](super::Verifier).
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub(super) batch: &'a Batch,
+    pub(super) row: &'a RunRow,
+}
+
+impl<'a> Run<'a> {
+    /// The identity that copies of this run share.
+    pub fn id(self) -> RunId {
+        self.row.id
+    }
+
+    /// The proof's id, which outputs call `traceId`.
+    pub fn proof_id(self) -> Cow<'a, str> {
+        self.batch.string(&self.row.proof_id)
+    }
+
+    /// The agent's id. No signature covers it, unless the key is bound to its agents.
+    pub fn agent(self) -> &'a str {
+        self.name(self.row.agent)
+    }
+
+    /// The agent's id as a symbol.
+    pub fn agent_symbol(self) -> Symbol {
+        self.row.agent
+    }
+
+    /// The text of a symbol from this run's batch.
+    pub fn name(self, symbol: Symbol) -> &'a Arc<str> {
+        self.batch.name(symbol)
+    }
+
+    /// The signed time of the run, which is that of its last event, in epoch milliseconds.
+    pub fn time_ms(self) -> Option<f64> {
+        self.rows().last().map(|event| event.timestamp)
+    }
+
+    /// The events, in order.
+    #[inline]
+    pub fn events(self) -> impl ExactSizeIterator<Item = Event<'a>> + Clone {
+        self.rows().iter().enumerate().map(move |(index, row)| self.batch.event(index, row))
+    }
+
+    /// The event at `index`.
+    pub fn event(self, index: usize) -> Option<Event<'a>> {
+        self.rows().get(index).map(|row| self.batch.event(index, row))
+    }
+
+    /// A field of the first `agent.input` event.
+    pub fn input(self, key: &str) -> Option<Value<'a>> {
+        self.events().find(|event| event.kind() == EventKind::AgentInput)?.field(key)
+    }
+
+    /// Whether the run holds checks that a live flow guard recorded.
+    pub fn has_checks(self) -> bool {
+        self.row.has_checks
+    }
+
+    /// Whether the producer says that it records the calls that were blocked, too.
+    pub fn records_attempts(self) -> bool {
+        let is_mark =
+            |event: Event| event.kind() == EventKind::Custom && event.data().0 == RECORDER_MARK;
+        self.events().any(is_mark)
+    }
+
+    #[inline]
+    fn rows(self) -> &'a [EventRow] {
+        &self.batch.events[self.row.events.clone()]
+    }
+}
+
+/// An event's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum EventKind {
+    /// `llm.call`
+    LlmCall,
+    /// `tool.call`
+    ToolCall,
+    /// `rag.retrieve`
+    RagRetrieve,
+    /// `policy.evaluated`
+    PolicyEvaluated,
+    /// `agent.input`
+    AgentInput,
+    /// `agent.output`
+    AgentOutput,
+    /// `custom`
+    Custom,
+    /// A type that the format does not define.
+    Other(Symbol),
+}
+
+impl EventKind {
+    const NAMES: [(Self, &str); 7] = [
+        (Self::LlmCall, "llm.call"),
+        (Self::ToolCall, "tool.call"),
+        (Self::RagRetrieve, "rag.retrieve"),
+        (Self::PolicyEvaluated, "policy.evaluated"),
+        (Self::AgentInput, "agent.input"),
+        (Self::AgentOutput, "agent.output"),
+        (Self::Custom, "custom"),
+    ];
+
+    /// The kind that the format defines under `name`.
+    #[inline]
+    pub(crate) fn known(name: &[u8]) -> Option<Self> {
+        Self::NAMES.iter().find(|(_, known)| known.as_bytes() == name).map(|(kind, _)| *kind)
+    }
+}
+
+/// One step of a run.
+#[derive(Clone, Copy)]
+pub struct Event<'a> {
+    pub(super) batch: &'a Batch,
+    pub(super) row: &'a EventRow,
+    pub(super) index: usize,
+}
+
+impl<'a> Event<'a> {
+    /// The event's place in its run, from 0.
+    pub fn index(self) -> usize {
+        self.index
+    }
+
+    /// The event's own number, which need not be its place.
+    pub fn sequence(self) -> f64 {
+        self.row.sequence
+    }
+
+    /// The signed time, in epoch milliseconds.
+    pub fn time_ms(self) -> f64 {
+        self.row.timestamp
+    }
+
+    /// The event's type.
+    #[inline]
+    pub fn kind(self) -> EventKind {
+        self.row.kind
+    }
+
+    /// The event's type as the proof spells it.
+    pub fn type_name(self) -> &'a str {
+        if let EventKind::Other(symbol) = self.kind() {
+            return self.batch.name(symbol);
+        }
+        EventKind::NAMES.iter().find(|(kind, _)| *kind == self.kind()).map_or("", |(_, name)| name)
+    }
+
+    /// `tool:<tool>`, `llm:<provider, else model>`, `rag:<store>`, or a recorded check's sink.
+    pub fn subject(self) -> Option<&'a str> {
+        self.row.subject.map(|symbol| &**self.batch.name(symbol))
+    }
+
+    /// The subject as a symbol. An event that has one is a decision point.
+    #[inline]
+    pub fn subject_symbol(self) -> Option<Symbol> {
+        self.row.subject
+    }
+
+    /// All of the event's data. It may hold prompts and personal data.
+    pub fn data(self) -> Value<'a> {
+        Value(&self.batch.canonical.text[self.row.data.text.clone()])
+    }
+
+    /// A top-level field of the data, unless it is null.
+    #[inline]
+    pub fn field(self, key: &str) -> Option<Value<'a>> {
+        batch::field(&self.batch.canonical, &self.row.data, key)
+    }
+
+    /// The ids of the documents in the data's `docs`.
+    pub fn doc_ids(self) -> impl Iterator<Item = Cow<'a, str>> {
+        let docs = self.field("docs").and_then(Value::items).into_iter().flatten();
+        docs.filter_map(|doc| doc.get("id")?.as_str())
+    }
+
+    /// The check that this event records, if it records one.
+    #[inline]
+    pub fn check(self) -> Option<Check<'a>> {
+        self.row.is_check.then_some(Check(self))
+    }
+}
+
+/// A check that a live flow guard made, and recorded as a signed event.
+#[derive(Clone, Copy)]
+pub struct Check<'a>(Event<'a>);
+
+impl<'a> Check<'a> {
+    /// A symbol that is the same for every label of the same
+    /// classes and origin. Absent if the check lacks its sink, classes or origin.
+    pub fn label_symbol(self) -> Option<Symbol> {
+        self.0.row.label
+    }
+
+    /// The label that the guard saw.
+    pub fn label(self) -> Option<Value<'a>> {
+        self.0.field("label")
+    }
+
+    /// Whether the guard denied the call, if the check says.
+    pub fn denied(self) -> Option<bool> {
+        match self.0.field("result")?.as_json() {
+            br#""deny""# => Some(true),
+            br#""allow""# => Some(false),
+            _ => None,
+        }
+    }
+}

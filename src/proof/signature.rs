@@ -1,0 +1,61 @@
+//! Ed25519 signatures, checked many at a time.
+//!
+//! Single and batch checks use the same cofactored equation, so a verdict never depends on a
+//! proof's neighbours.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
+use ed25519_zebra::{Signature, VerificationKey, VerificationKeyBytes, batch};
+
+use super::VERSION;
+
+/// Larger groups save little more, and one bad signature costs a whole group its saving.
+const GROUP_SIZE: usize = 48;
+
+/// A signature that is waiting for its check.
+pub(super) struct Claim<'a> {
+    pub key: &'a VerificationKey,
+    pub signature: Signature,
+    pub message: Vec<u8>,
+}
+
+impl Claim<'_> {
+    fn holds(&self) -> bool {
+        self.key.verify(&self.signature, &self.message).is_ok()
+    }
+}
+
+/// The text that a producer signs.
+pub(super) fn message(proof_id: &str, chain_head: &[u8]) -> Vec<u8> {
+    [VERSION.as_bytes(), proof_id.as_bytes(), chain_head].join(&b'\n')
+}
+
+pub(super) fn decode(base64: &[u8]) -> Option<Signature> {
+    let bytes = URL_SAFE_PAD_INDIFFERENT
+        .decode(base64)
+        .or_else(|_| STANDARD_PAD_INDIFFERENT.decode(base64));
+    Signature::from_slice(&bytes.ok()?).ok()
+}
+
+/// Whether each claim holds.
+pub(super) fn check(claims: &[Claim]) -> Vec<bool> {
+    let mut verdicts = Vec::with_capacity(claims.len());
+    // Even groups, so that the last one is not left with a few signatures at a high price.
+    let group_size = claims.len().div_ceil(claims.len().div_ceil(GROUP_SIZE).max(1)).max(1);
+    for group in claims.chunks(group_size) {
+        if group.len() > 1 && all_hold(group) {
+            verdicts.extend(group.iter().map(|_| true));
+        } else {
+            verdicts.extend(group.iter().map(Claim::holds));
+        }
+    }
+    verdicts
+}
+
+fn all_hold(claims: &[Claim]) -> bool {
+    let mut verifier = batch::Verifier::new();
+    for claim in claims {
+        verifier.queue((VerificationKeyBytes::from(*claim.key), claim.signature, &claim.message));
+    }
+    verifier.verify(rand::rng()).is_ok()
+}

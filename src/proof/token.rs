@@ -1,0 +1,115 @@
+//! The tokens that JSON and MessagePack are both read as, so that everything after the reader
+//! exists once.
+
+use std::borrow::Cow;
+
+/// The inside of a string as `JSON.stringify` writes it. Equal strings have equal texts.
+pub(super) type Text<'a> = Cow<'a, [u8]>;
+
+pub(super) enum Token<'a> {
+    /// `null`, `true` or `false`.
+    Literal(&'static [u8]),
+    Number(Number<'a>),
+    Text(Text<'a>),
+    List(Open),
+    Object(Open),
+}
+
+/// A reader's note of how far it is through a list or an object.
+pub(super) struct Open(pub usize);
+
+#[derive(Clone, Copy)]
+pub(super) enum Number<'a> {
+    /// A natural number that is already spelled as JavaScript would spell it.
+    Digits(&'a [u8]),
+    Float(f64),
+}
+
+impl Number<'_> {
+    pub fn value(self) -> f64 {
+        match self {
+            Self::Digits(digits) => {
+                let push = |sum: u64, digit: &u8| sum * 10 + u64::from(digit & 0xf);
+                digits.iter().fold(0, push) as f64
+            }
+            Self::Float(number) => number,
+        }
+    }
+
+    /// Writes the number as JavaScript's `JSON.stringify` does.
+    #[inline]
+    pub fn write(self, out: &mut Vec<u8>) {
+        const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+        match self {
+            Self::Digits(digits) => out.extend_from_slice(digits),
+            Self::Float(number)
+                if number.abs() < EXACT_INTEGERS && number as i64 as f64 == number =>
+            {
+                out.extend_from_slice(itoa::Buffer::new().format(number as i64).as_bytes());
+            }
+            Self::Float(number) if number.is_finite() => {
+                out.extend_from_slice(ryu_js::Buffer::new().format_finite(number).as_bytes());
+            }
+            Self::Float(_) => out.extend_from_slice(b"null"),
+        }
+    }
+}
+
+/// A reason to stop reading a record at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fault {
+    Syntax,
+    TooDeep,
+    TooManyEvents,
+}
+
+/// How many more lists and objects may be opened.
+pub(super) struct Depth(pub usize);
+
+impl Depth {
+    #[inline]
+    pub fn enter(&mut self) -> Result<(), Fault> {
+        self.0 = self.0.checked_sub(1).ok_or(Fault::TooDeep)?;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn leave(&mut self) {
+        self.0 += 1;
+    }
+}
+
+/// A pull parser over one record.
+pub(super) trait Reader<'a> {
+    /// The next value, or the start of one.
+    fn value(&mut self) -> Result<Token<'a>, Fault>;
+
+    /// The next key of an open object, or `None` at its end.
+    fn key(&mut self, object: &mut Open) -> Result<Option<Text<'a>>, Fault>;
+
+    /// Whether an open list has another item.
+    fn has_item(&mut self, list: &mut Open) -> Result<bool, Fault>;
+
+    /// Checks that nothing follows the value.
+    fn end(&mut self) -> Result<(), Fault>;
+
+    /// Reads past the rest of the value that `token` starts.
+    fn skip(&mut self, token: Token<'a>) -> Result<(), Fault> {
+        match token {
+            Token::List(mut list) => {
+                while self.has_item(&mut list)? {
+                    let item = self.value()?;
+                    self.skip(item)?;
+                }
+            }
+            Token::Object(mut object) => {
+                while self.key(&mut object)?.is_some() {
+                    let member = self.value()?;
+                    self.skip(member)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! A read-only view of signed data, straight over its canonical text.
+
+use std::borrow::Cow;
+
+use super::escape::{plain_len, unescape};
+
+/// One JSON value inside an event's data. Each accessor gives nothing for a value of another type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Value<'a>(pub(super) &'a [u8]);
+
+impl<'a> Value<'a> {
+    /// The canonical JSON text. Equal values have equal texts.
+    pub fn as_json(self) -> &'a [u8] {
+        self.0
+    }
+
+    /// Whether this is `null`.
+    pub fn is_null(self) -> bool {
+        self.0 == b"null"
+    }
+
+    /// The value as a boolean.
+    pub fn as_bool(self) -> Option<bool> {
+        match self.0 {
+            b"true" => Some(true),
+            b"false" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// The value as a number.
+    pub fn as_f64(self) -> Option<f64> {
+        let [b'-' | b'0'..=b'9', ..] = self.0 else { return None };
+        str::from_utf8(self.0).ok()?.parse().ok()
+    }
+
+    /// The value as a string. An unpaired surrogate reads as U+FFFD.
+    #[inline]
+    pub fn as_str(self) -> Option<Cow<'a, str>> {
+        let [b'"', text @ .., b'"'] = self.0 else { return None };
+        Some(unescape(text))
+    }
+
+    /// The items of a list.
+    pub fn items(self) -> Option<impl Iterator<Item = Value<'a>> + Clone> {
+        let [b'[', inside @ .., b']'] = self.0 else { return None };
+        Some(Parts(inside))
+    }
+
+    /// The keys and values of an object, in canonical order.
+    pub fn members(self) -> Option<impl Iterator<Item = (Cow<'a, str>, Value<'a>)>> {
+        Some(self.raw_members()?.filter_map(|(key, value)| Some((key.as_str()?, value))))
+    }
+
+    /// The member of an object under `key`, unless it is null.
+    pub fn get(self, key: &str) -> Option<Value<'a>> {
+        let is_wanted = |found: Value| is_key(&found.0[1..found.0.len() - 1], key);
+        let (_, value) = self.raw_members()?.find(|(found, _)| is_wanted(*found))?;
+        value.present()
+    }
+
+    pub(super) fn present(self) -> Option<Self> {
+        (!self.is_null()).then_some(self)
+    }
+
+    pub(super) fn raw_members(self) -> Option<impl Iterator<Item = (Value<'a>, Value<'a>)>> {
+        let [b'{', inside @ .., b'}'] = self.0 else { return None };
+        let mut parts = Parts(inside);
+        Some(std::iter::from_fn(move || parts.next().zip(parts.next())))
+    }
+}
+
+/// Whether the escaped key `found` stands for `wanted`.
+#[inline]
+pub(super) fn is_key(found: &[u8], wanted: &str) -> bool {
+    let wanted_bytes = wanted.as_bytes();
+    if found.len() == wanted.len() {
+        return found == wanted_bytes && !found.contains(&b'\\');
+    }
+    // Escaping only ever lengthens a key, and leaves a plain first character alone.
+    let may_be_escaped = found.len() > wanted.len()
+        && (found.first() == wanted_bytes.first() || found.first() == Some(&b'\\'));
+    may_be_escaped && unescape(found) == wanted
+}
+
+/// The values between the top-level commas and colons of a text.
+#[derive(Clone)]
+struct Parts<'a>(&'a [u8]);
+
+impl<'a> Iterator for Parts<'a> {
+    type Item = Value<'a>;
+
+    fn next(&mut self) -> Option<Value<'a>> {
+        let (mut at, mut depth) = (0, 0usize);
+        while let Some(byte) = self.0.get(at) {
+            match byte {
+                b'"' => at += quoted_len(&self.0[at + 1..]) + 1,
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth -= 1,
+                b',' | b':' if depth == 0 => break,
+                _ => {}
+            }
+            at += 1;
+        }
+        let (part, rest) = self.0.split_at(at);
+        self.0 = rest.get(1..).unwrap_or_default();
+        (at > 0).then_some(Value(part))
+    }
+}
+
+/// The length of a string's inside, given the text after its opening quote.
+fn quoted_len(text: &[u8]) -> usize {
+    let mut len = plain_len(text);
+    while text.get(len) == Some(&b'\\') {
+        len += 2 + plain_len(&text[len + 2..]);
+    }
+    len
+}

@@ -1,0 +1,66 @@
+//! Small helpers for text that people read: safe display, figures and spelling suggestions.
+
+use std::fmt::{self, Display, Write};
+
+/// Shows text from a proof or a file so that it cannot drive a terminal or fake a log line.
+pub(crate) struct Inert<'a>(pub &'a str);
+
+impl Display for Inert<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.chars().try_for_each(|character| {
+            let moves_text = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if character.is_control() || moves_text {
+                character.escape_default().fmt(out)
+            } else {
+                out.write_char(character)
+            }
+        })
+    }
+}
+
+/// A whole number with thousands separators.
+pub(crate) fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// "1 run", "2,400 runs".
+pub(crate) fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// A share from 0 to 1 as a percentage, with enough digits that a small share never reads as 0%.
+pub(crate) fn percent(share: f64) -> String {
+    let percent = share * 100.0;
+    let decimals =
+        if percent > 0.0 { (1.0 - percent.log10().floor()).clamp(1.0, 9.0) } else { 1.0 };
+    let digits = format!("{percent:.*}", decimals as usize);
+    format!("{}%", digits.trim_end_matches('0').trim_end_matches('.'))
+}
+
+/// The choice that `word` is most likely a misspelling of, if any is close.
+pub(crate) fn nearest<'a>(
+    word: &str,
+    choices: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let tolerance = (word.chars().count() / 3).clamp(1, 2);
+    let distance = |choice: &str| strsim::osa_distance(&word, &choice.to_lowercase());
+    let (distance, choice) = choices.into_iter().map(|choice| (distance(choice), choice)).min()?;
+    (distance <= tolerance).then_some(choice)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(Inert("a\u{1b}[2J\n\u{202e}é").to_string(), r"a\u{1b}[2J\n\u{202e}é");
+    }
+
+    #[test]
+    fn a_small_share_never_reads_as_zero() {
+        let shown = [0.0, 0.000_012, 0.03, 0.125, 1.0].map(percent);
+        assert_eq!(shown, ["0%", "0.0012%", "3%", "12.5%", "100%"]);
+    }
+}
