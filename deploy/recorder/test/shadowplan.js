@@ -1,0 +1,63 @@
+// Runs the shadowplan binary on proofs that were signed with the tests' key.
+
+import assert from 'node:assert/strict'
+import { spawnSync } from 'node:child_process'
+import { generateKeyPairSync } from 'node:crypto'
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+
+export const keyId = 'agents-1'
+export const { privateKey, publicKey } = generateKeyPairSync('ed25519', {
+  privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+  publicKeyEncoding: { type: 'spki', format: 'pem' },
+})
+
+const folder = mkdtempSync(join(tmpdir(), 'shadowplan-recorder-'))
+process.on('exit', () => rmSync(folder, { recursive: true }))
+
+/**
+ * @param {string} name
+ * @param {string} text
+ */
+export function save(name, text) {
+  const path = join(folder, name)
+  writeFileSync(path, text)
+  return path
+}
+
+/**
+ * @param {string[]} args
+ * @param {string[]} proofs
+ */
+function shadowplan(args, proofs) {
+  const binary = process.env.SHADOWPLAN_BIN
+  assert.ok(binary, 'set SHADOWPLAN_BIN to the shadowplan binary, or use tests/run')
+  const roots = save('trust-roots.json', JSON.stringify([{ keyId, publicKey }]))
+  const path = save('proofs.jsonl', proofs.join('\n'))
+  // The binary would read SHADOWPLAN_* variables as settings.
+  const options = /** @type {const} */ ({ encoding: 'utf8', env: {} })
+  const ran = spawnSync(binary, [...args, '--trust-roots', roots, path], options)
+  assert.ifError(ran.error)
+  assert.equal(ran.status, 0, ran.stdout + ran.stderr)
+  return ran.stdout
+}
+
+/** @param {string[]} proofs */
+export function verify(proofs) {
+  shadowplan(['verify'], proofs)
+}
+
+/**
+ * The candidate's tally.
+ *
+ * @param {string[]} proofs
+ * @param {{ baseline?: object, candidate: object }} policies
+ */
+export function plan(proofs, policies) {
+  const flags = Object.entries(policies).flatMap(([side, policy]) => [
+    `--${side}`,
+    save(`${side}.json`, JSON.stringify(policy)),
+  ])
+  return JSON.parse(shadowplan(['plan', '--format', 'json', ...flags], proofs)).candidates[0].total
+}

@@ -1,0 +1,148 @@
+// What the tests share: a recorder that keeps its proofs, and a guarded support agent whose model
+// follows a script.
+
+import assert from 'node:assert/strict'
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import { createRecorder } from 'shadowplan-recorder'
+import {
+  createFlowTracker,
+  defineAgent,
+  defineTool,
+  gateway,
+  withFlowControl,
+} from './framework.js'
+import { keyId, privateKey, verify } from './shadowplan.js'
+
+/**
+ * @import { Message, Options } from 'shadowplan-recorder'
+ * @import { Provider, Rule } from './framework.js'
+ * @typedef {{ type: string, data: Record<string, any> }} Event
+ * @typedef {(string[] | Error)[]} Script The tools to ask for in each turn, or how it fails.
+ */
+
+export const ANSWER = 'the answer holds private words'
+
+/**
+ * @param {string} sink
+ * @returns {Rule}
+ */
+export const noPiiTo = (sink) => ({ name: 'no-pii', sink, deny: { hasAnyClass: ['pii'] } })
+
+/** @param {Partial<Options>} [options] */
+export function recording(options) {
+  /** @type {Message[]} */
+  const sent = []
+  /** @type {{ error: Error, unsent?: Message }[]} */
+  const errors = []
+  const recorder = createRecorder({
+    privateKey,
+    keyId,
+    send: (message) => sent.push(message),
+    onError: (error, unsent) => errors.push({ error, unsent }),
+    ...options,
+  })
+
+  /** The proofs so far, each verified by shadowplan and marked as this recorder's. */
+  async function proofs() {
+    await recorder.flush()
+    const texts = sent.map(({ value }) => value)
+    verify(texts)
+    for (const text of texts) {
+      assert.deepEqual(dataOf(text, 'custom'), [{ recorder: 'shadowplan/v1' }])
+    }
+    return texts
+  }
+
+  async function onlyProof() {
+    const [proof, ...others] = await proofs()
+    assert.ok(proof && others.length === 0)
+    return proof
+  }
+
+  return { recorder, errors, proofs, onlyProof }
+}
+
+/**
+ * @param {string} proof
+ * @returns {Event[]}
+ */
+const eventsOf = (proof) => JSON.parse(proof).events
+
+/**
+ * @param {string} proof
+ * @param {string} type
+ */
+export function dataOf(proof, type) {
+  return eventsOf(proof).flatMap((event) => (event.type === type ? [event.data] : []))
+}
+
+/**
+ * A run's calls, as `name outcome`.
+ *
+ * @param {string} proof
+ */
+export function callsOf(proof) {
+  return eventsOf(proof)
+    .filter(({ type }) => type.endsWith('.call'))
+    .map(({ data }) => `${data.tool ?? data.model} ${data.outcome}`)
+}
+
+/**
+ * @param {ReturnType<typeof createRecorder>} recorder
+ * @param {Script} script
+ * @param {{ rules?: Rule[], deniedTools?: string[] }} [guards]
+ */
+export function supportAgent(recorder, script, { rules = [], deniedTools } = {}) {
+  const tracker = recorder.tracker(createFlowTracker(rules))
+  const lookup = defineTool('lookup', () => 'a private address')
+  const email = defineTool('email', nextTurn)
+  const broken = defineTool('broken', () => Promise.reject(new Error('a private failure')))
+  const tools = [
+    withFlowControl(lookup, { tracker, outputClasses: ['pii'] }),
+    withFlowControl(email, { tracker, sink: 'network:mail' }),
+    broken,
+  ]
+  const llm = gateway(scripted(script), tracker)
+  return defineAgent(...recorder.instrument({ model: 'small', tools, deniedTools }, llm))
+}
+
+/**
+ * @param {Script} script
+ * @returns {Provider}
+ */
+export function scripted(script) {
+  const turns = [...script]
+  const usage = { inputTokens: 7, outputTokens: 3, totalTokens: 10 }
+  const model = 'small-2026-01'
+
+  async function complete() {
+    await nextTurn()
+    const turn = turns.shift() ?? []
+    if (turn instanceof Error) throw turn
+    // Some providers number their calls afresh in every reply.
+    const toolCalls = turn.map((name, n) => ({
+      id: `call-${n}`,
+      name,
+      arguments: { q: 'private' },
+    }))
+    const stopReason = toolCalls.length ? 'tool_use' : 'end_turn'
+    const message = { role: 'assistant', content: ANSWER, toolCalls }
+    return { message, model, provider: 'scripted', usage, stopReason }
+  }
+
+  return {
+    name: 'scripted',
+    complete,
+    async *stream() {
+      yield { type: 'message_start', model }
+      const { message, stopReason } = await complete()
+      yield { type: 'text_delta', text: message.content }
+      for (const { id, name, arguments: input } of message.toolCalls) {
+        yield { type: 'tool_call_start', toolCall: { id, name } }
+        yield { type: 'tool_call_delta', toolCallId: id, arguments: JSON.stringify(input) }
+        yield { type: 'tool_call_end', toolCallId: id }
+      }
+      yield { type: 'message_end', usage, stopReason }
+    },
+  }
+}
