@@ -79,7 +79,7 @@ export function createRecorder({ privateKey, keyId, send, onError = warn, maxPen
      * Returns the arguments for `defineAgent`, with the tools and the model wrapped from outside
      * their guards.
      *
-     * @template {AgentConfig} C
+     * @template {AgentConfig} const C
      * @template {Llm} L
      * @param {C} config
      * @param {L} llm A gateway or a provider.
