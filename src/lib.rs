@@ -5,12 +5,19 @@
 //! 1. [`proof`] verifies it, and yields a run.
 //! 2. [`policy`] gives each decision point of the run an outcome.
 
+pub mod cli;
 pub mod policy;
 pub mod proof;
 
+mod assess;
 mod digest;
 mod document;
+mod files;
 mod pattern;
+mod period;
+mod report;
+mod secret;
+mod shadow;
 mod text;
 mod trail;
 

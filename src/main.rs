@@ -1,1 +1,5 @@
-fn main() {}
+//! The `shadowplan` command.
+
+fn main() -> std::process::ExitCode {
+    shadowplan::cli::main()
+}

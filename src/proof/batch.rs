@@ -30,6 +30,18 @@ impl Symbol {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RunId(pub [u8; 12]);
 
+impl RunId {
+    /// 64 of its bits, which are already spread evenly.
+    pub(crate) fn hash(self) -> u64 {
+        let [first @ .., _, _, _, _] = self.0;
+        u64::from_le_bytes(first)
+    }
+}
+
+/// 32 bits of the BLAKE3 hash of an agent's id: enough to notice that a copy names another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct AgentTag(pub [u8; 4]);
+
 /// The outcome of verifying some records, in their order.
 #[derive(Default)]
 pub struct Batch {
@@ -56,6 +68,7 @@ impl Entry {
 #[derive(Clone)]
 pub(super) struct RunRow {
     pub id: RunId,
+    pub agent_tag: AgentTag,
     pub proof_id: Range<usize>,
     pub chain_head: Range<usize>,
     pub key_id: Range<usize>,
@@ -191,10 +204,11 @@ impl Batch {
         let (proof_id, chain_head) = (keep(&envelope.proof_id), keep(&envelope.chain_head));
         let key_id = keep(&envelope.seal.key_id);
         let agent_version = envelope.agent_version.as_deref().map(keep);
-        let mut id = RunId::default();
-        id.0.copy_from_slice(&blake3::hash(&signed).as_bytes()[..12]);
+        let hash = |bytes| *blake3::hash(bytes).as_bytes();
+        let (id, tag) = (hash(&signed), hash(&envelope.agent_id));
         RunRow {
-            id,
+            id: RunId(std::array::from_fn(|at| id[at])),
+            agent_tag: AgentTag(std::array::from_fn(|at| tag[at])),
             proof_id,
             chain_head,
             key_id,

@@ -21,6 +21,7 @@ mod undefined;
 mod value;
 mod verifier;
 
+pub(crate) use batch::AgentTag;
 pub use batch::{Batch, Claims, RunId, Symbol};
 pub(crate) use canonical::canonical_text;
 pub use rejection::{Code, Rejection};

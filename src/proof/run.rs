@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::batch::{self, Batch, EventRow, RunId, RunRow, Symbol};
+use super::batch::{self, AgentTag, Batch, EventRow, RunId, RunRow, Symbol};
 use super::value::Value;
 
 /// The data of the `custom` event by which a producer says that it records blocked attempts too.
@@ -35,6 +35,10 @@ impl<'a> Run<'a> {
     /// The agent's id as a symbol.
     pub fn agent_symbol(self) -> Symbol {
         self.row.agent
+    }
+
+    pub(crate) fn agent_tag(self) -> AgentTag {
+        self.row.agent_tag
     }
 
     /// The text of a symbol from this run's batch.

@@ -1,0 +1,100 @@
+//! All that is known at one moment, of a plan or of a whole consumer group. Every assessment,
+//! alert, report, metric and page is made from one of these, so they cannot disagree.
+
+use std::sync::Arc;
+
+use crate::shadow::{Candidate, Evidence, Figures, Lineup, Windows};
+
+pub(crate) struct Snapshot {
+    pub lineup: Arc<Lineup>,
+    /// In the lineup's order.
+    standings: Vec<Standing>,
+    /// Absent in a plan.
+    pub stream: Option<Stream>,
+}
+
+/// One policy's figures, and how complete they are.
+#[derive(Default)]
+pub(crate) struct Standing {
+    pub figures: Figures,
+    /// History that is yet to be evaluated for this policy.
+    pub backfill: Backfill,
+    /// Partitions whose figures for this policy are missing or stale, as `topic/partition`.
+    pub partitions_behind: Vec<String>,
+}
+
+/// In offsets, behind the point that live reading has reached.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Backfill {
+    pub done: u64,
+    pub remaining: u64,
+}
+
+/// The state of the service behind the figures.
+pub(crate) struct Stream {
+    pub now_ms: i64,
+    pub windows: Windows,
+    pub partitions: Vec<PartitionStatus>,
+    /// Offsets that some figure does not include yet, backfill included. Unknown until the broker
+    /// has answered, and while it does not.
+    pub lag: Option<u64>,
+    /// What keeps this instance from reading or from storing its state, such as an unreachable
+    /// broker, in words.
+    pub problems: Vec<String>,
+    /// Why the files on disk are not the ones in use.
+    pub reload_error: Option<String>,
+}
+
+pub(crate) struct PartitionStatus {
+    pub topic: Arc<str>,
+    pub partition: i32,
+    pub state: PartitionState,
+    /// Whether this instance reads it. Other figures come from their owners' checkpoints.
+    pub is_owned: bool,
+    /// Offsets that live reading has not reached.
+    pub lag: u64,
+    /// Kafka's timestamp of the last record that was counted.
+    pub last_record_ms: Option<i64>,
+    /// Copies of runs since this time are caught. Absent while that is true of all of them.
+    pub duplicates_since_ms: Option<i64>,
+    /// How often the log was truncated or re-created, and so counted anew.
+    pub resets: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum PartitionState {
+    /// The figures hold everything but the last moments.
+    Current,
+    /// Records have waited for longer than checkpoints can explain.
+    Stale,
+    /// No instance has reported on it.
+    Missing,
+}
+
+impl Snapshot {
+    /// `standings` is in the lineup's order.
+    pub fn new(lineup: Arc<Lineup>, standings: Vec<Standing>, stream: Option<Stream>) -> Self {
+        assert_eq!(standings.len(), lineup.all().len(), "each policy has a standing");
+        Self { lineup, standings, stream }
+    }
+
+    pub fn of_plan(lineup: Arc<Lineup>, figures: Vec<Figures>) -> Self {
+        let standing = |figures| Standing { figures, ..Standing::default() };
+        Self::new(lineup, figures.into_iter().map(standing).collect(), None)
+    }
+
+    /// The baseline by itself. Its tallies also describe the traffic.
+    pub fn baseline(&self) -> &Standing {
+        &self.standings[0]
+    }
+
+    pub fn candidates(&self) -> impl Iterator<Item = (&Candidate, &Standing)> {
+        self.lineup.candidates().iter().zip(&self.standings[1..])
+    }
+
+    /// What became of every record so far.
+    pub fn evidence(&self) -> &Evidence {
+        &self.baseline().figures.total.evidence
+    }
+}

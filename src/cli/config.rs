@@ -1,0 +1,42 @@
+//! The configuration file. Flags and `SHADOWPLAN_*` variables override what it says.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::document::{Document, LoadError, OneOrMany};
+use crate::proof::Limits;
+use crate::shadow::Windows;
+
+/// shadowplan's configuration. Paths are relative to this file.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub(super) struct Config {
+    /// For editors.
+    #[serde(rename = "$schema")]
+    _schema: Option<String>,
+    /// The public keys that proofs are verified against.
+    pub trust_roots: Option<PathBuf>,
+    /// The policy that is enforced today. With none, everything is allowed.
+    pub baseline: Option<PathBuf>,
+    /// Policy files, or folders of them.
+    pub candidates: OneOrMany<PathBuf>,
+    pub limits: Limits,
+    /// The rolling windows. The assessment rests on the longest.
+    pub windows: Windows,
+
+    /// Where relative paths start.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+impl Config {
+    pub fn load(path: Option<&Path>) -> Result<Self, LoadError> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        // Someone may have pasted a password here, however much the format discourages it.
+        let document = Document { quotable: false, ..Document::read(path)? };
+        let config = document.parse::<Option<Self>>()?.unwrap_or_default();
+        Ok(Self { folder: document.beside(Path::new("")), ..config })
+    }
+}

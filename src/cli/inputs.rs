@@ -1,0 +1,100 @@
+//! The flags that name trust roots and policies, and loading those into a lineup.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::config::Config;
+use crate::document::LoadError;
+use crate::policy::{Policy, files_in};
+use crate::proof::{Limits, TrustRoots, Verifier};
+use crate::shadow::Lineup;
+use crate::trail::Trail;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Keys and policies")]
+pub(super) struct InputArgs {
+    /// A configuration file. Flags and SHADOWPLAN_* variables override it
+    #[arg(long, env = "SHADOWPLAN_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The public keys that proofs are verified against
+    #[arg(long, env = "SHADOWPLAN_TRUST_ROOTS", value_name = "FILE")]
+    pub trust_roots: Option<PathBuf>,
+    /// One public key, as PEM text or its path, for any keyId that the trust roots do not list
+    #[arg(long, value_name = "PEM_OR_FILE", allow_hyphen_values = true)]
+    pub public_key: Option<String>,
+    /// The policy that is enforced today. With none, everything is allowed
+    #[arg(long, env = "SHADOWPLAN_BASELINE", value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// A policy to try, or a folder of them. Can be repeated
+    #[arg(long, env = "SHADOWPLAN_CANDIDATE", value_name = "FILE_OR_FOLDER")]
+    pub candidate: Vec<PathBuf>,
+}
+
+/// Where a lineup comes from, once flags and the configuration are put together.
+#[derive(Clone)]
+pub(super) struct Inputs {
+    pub trust_roots: Option<PathBuf>,
+    pub public_key: Option<String>,
+    pub baseline: Option<PathBuf>,
+    pub candidates: Vec<PathBuf>,
+    pub limits: Limits,
+}
+
+impl InputArgs {
+    pub fn resolve(self) -> Result<(Inputs, Config), LoadError> {
+        let config = Config::load(self.config.as_deref())?;
+        let configured = |path: &PathBuf| config.folder.join(path);
+        let inputs = Inputs {
+            trust_roots: self.trust_roots.or_else(|| config.trust_roots.as_ref().map(configured)),
+            public_key: self.public_key,
+            baseline: self.baseline.or_else(|| config.baseline.as_ref().map(configured)),
+            candidates: match self.candidate.is_empty() {
+                true => config.candidates.0.iter().map(configured).collect(),
+                false => self.candidate,
+            },
+            limits: config.limits,
+        };
+        Ok((inputs, config))
+    }
+}
+
+impl Inputs {
+    pub fn verifier(&self, trail: &mut Trail) -> Result<Verifier, LoadError> {
+        self.trust_roots.iter().for_each(|path| trail.note(path));
+        let roots = self.trust_roots.as_deref().map(TrustRoots::load).transpose()?;
+        let roots = match (roots, &self.public_key) {
+            (roots, Some(key)) => roots.unwrap_or_default().with_public_key(key)?,
+            (Some(roots), None) => roots,
+            (None, None) => {
+                let error = LoadError::new(
+                    "--trust-roots".as_ref(),
+                    "proofs cannot be verified without keys",
+                );
+                return Err(error.help("give --trust-roots FILE or --public-key PEM"));
+            }
+        };
+        Ok(Verifier::new(roots, self.limits))
+    }
+
+    pub fn lineup(&self, verifier: Verifier, trail: &mut Trail) -> Result<Lineup, LoadError> {
+        let baseline =
+            self.baseline.as_ref().map(|path| Policy::load_noting(path, trail)).transpose()?;
+        let (mut candidates, mut files_by_name) = (Vec::new(), BTreeMap::new());
+        for path in &self.candidates {
+            for file in files_in(path, trail)? {
+                let policy = Policy::load_noting(&file, trail)?;
+                match files_by_name.insert(policy.name().to_owned(), file.clone()) {
+                    None => candidates.push(policy),
+                    Some(first) if first == file => {}
+                    Some(first) => {
+                        let problem =
+                            format!("the name `{}` is taken by {}", policy.name(), first.display());
+                        return Err(LoadError::new(&file, problem)
+                            .help("give each candidate its own `name`"));
+                    }
+                }
+            }
+        }
+        Ok(Lineup::new(verifier, baseline, candidates))
+    }
+}

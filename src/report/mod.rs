@@ -1,0 +1,3 @@
+//! Snapshots as text and as JSON.
+
+pub(crate) mod json;

@@ -1,0 +1,93 @@
+//! Everything that decides the counts, as one snapshot: the verifier, the baseline and the
+//! candidates.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::digest::Digest;
+use crate::policy::{Judge, Outline, Policy, Probe, Rule};
+use crate::proof::Verifier;
+
+pub(crate) struct Lineup {
+    pub verifier: Verifier,
+    pub has_baseline: bool,
+    /// The baseline, compared with itself, and then the candidates. The baseline's tally carries
+    /// the evidence for the whole stream.
+    all: Vec<Candidate>,
+}
+
+pub(crate) struct Candidate {
+    pub policy: Policy,
+    /// Counts belong to this, never to a name.
+    pub fingerprint: Digest,
+    is_suspended: AtomicBool,
+}
+
+impl Lineup {
+    pub fn new(verifier: Verifier, baseline: Option<Policy>, candidates: Vec<Policy>) -> Self {
+        let has_baseline = baseline.is_some();
+        let baseline =
+            baseline.unwrap_or_else(|| Policy::custom("(none)", AllowAll(Outline::new(&()))));
+        let against = baseline.digest();
+        let candidates = candidates.into_iter().map(|policy| {
+            Candidate::new(Digest::of(&(against, policy.digest(), policy.intent.digest())), policy)
+        });
+        let all = [Candidate::new(Digest::of(&against), baseline)]
+            .into_iter()
+            .chain(candidates)
+            .collect();
+        Self { verifier, has_baseline, all }
+    }
+
+    /// The baseline first, then the candidates. Lists of tallies follow this order.
+    pub fn all(&self) -> &[Candidate] {
+        &self.all
+    }
+
+    pub fn baseline(&self) -> &Candidate {
+        &self.all[0]
+    }
+
+    pub fn candidates(&self) -> &[Candidate] {
+        &self.all[1..]
+    }
+
+    /// The baseline's rules that `candidate` drops or changes.
+    pub fn dropped_rules<'a>(&'a self, candidate: &Candidate) -> Vec<&'a Rule> {
+        let (old, new) = (&self.baseline().policy, &candidate.policy);
+        let kept: Vec<Digest> =
+            new.outline().rules.iter().map(|rule| new.rule_digest(rule)).collect();
+        old.outline().rules.iter().filter(|rule| !kept.contains(&old.rule_digest(rule))).collect()
+    }
+}
+
+impl Candidate {
+    fn new(fingerprint: Digest, policy: Policy) -> Self {
+        Self { policy, fingerprint, is_suspended: AtomicBool::new(false) }
+    }
+
+    pub fn name(&self) -> &str {
+        self.policy.name()
+    }
+
+    /// Whether the policy kept running out of time, and so judges no more until it is reloaded.
+    pub fn is_suspended(&self) -> bool {
+        self.is_suspended.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn suspend(&self) {
+        self.is_suspended.store(true, Ordering::Relaxed);
+    }
+}
+
+/// The baseline when none is given.
+struct AllowAll(Outline);
+
+impl Probe for AllowAll {
+    fn outline(&self) -> &Outline {
+        &self.0
+    }
+
+    fn judge(&self) -> Judge<'_> {
+        Box::new(|_, _| {})
+    }
+}

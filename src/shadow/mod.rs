@@ -1,0 +1,27 @@
+//! Compares candidates with the baseline, and counts the differences. It knows nothing of Kafka or
+//! HTTP, and is told the time.
+//!
+//! Records arrive in a [`Wave`]. [`evaluate`] is the one path from there to a [`Tally`] for each
+//! policy of the [`Lineup`], and tallies combine only by [`Merge`].
+
+mod compare;
+mod detail;
+mod evaluate;
+mod lineup;
+mod merge;
+mod plan;
+mod rolling;
+mod score;
+mod sketch;
+mod tally;
+mod wave;
+
+pub(crate) use compare::{Point, points};
+pub(crate) use detail::{Breakdown, Detail, Example, Name, OTHER, Reject, Row};
+pub(crate) use evaluate::{Filing, Finding, Novelty, evaluate};
+pub(crate) use lineup::{Candidate, Lineup};
+pub(crate) use merge::Merge;
+pub(crate) use plan::Plan;
+pub(crate) use rolling::{Figures, Rolling, Windows};
+pub(crate) use tally::{Counts, Evidence, Pair, Tally};
+pub(crate) use wave::{Place, Record, Wave};

@@ -1,0 +1,60 @@
+//! Counts a finite history, with no windows and a memory of every run.
+
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+
+use super::evaluate::{Filing, Finding, Novelty, evaluate};
+use super::lineup::Lineup;
+use super::merge::Merge;
+use super::rolling::Figures;
+use super::tally::Tally;
+use super::wave::{Record, Wave};
+use crate::proof::{AgentTag, Run, RunId};
+
+/// The names that each breakdown keeps.
+const NAMES: usize = 2000;
+
+pub(crate) struct Plan<'a> {
+    lineup: &'a Lineup,
+    counted: HashMap<RunId, AgentTag>,
+    tallies: Vec<Tally>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(lineup: &'a Lineup) -> Self {
+        Self {
+            lineup,
+            counted: HashMap::default(),
+            tallies: vec![Tally::default(); lineup.all().len()],
+        }
+    }
+
+    /// Counts a wave. With `with_findings`, it also returns each changed point and rejected record.
+    pub fn add(&mut self, wave: &Wave, with_findings: bool) -> Vec<Finding> {
+        let file = |record: &Record, run: Option<Run>| {
+            let novelty = run.map_or(Novelty::New, |run| match self.counted.entry(run.id()) {
+                Entry::Occupied(first) => Novelty::of_copy(*first.get(), run.agent_tag()),
+                Entry::Vacant(unseen) => {
+                    unseen.insert(run.agent_tag());
+                    Novelty::New
+                }
+            });
+            Filing { group: (), novelty, time_ms: record.time_ms(run) }
+        };
+        let mut findings = Vec::new();
+        for counted in evaluate(self.lineup, wave, file, |(), _| true, with_findings).counted {
+            for (sum, tally) in self.tallies.iter_mut().zip(&counted.tallies) {
+                tally.iter().for_each(|tally| sum.merge(tally));
+            }
+            findings.extend(counted.findings);
+        }
+        self.tallies.iter_mut().for_each(|tally| tally.cap(NAMES));
+        findings
+    }
+
+    /// The figures, in the lineup's order.
+    pub fn finish(self) -> Vec<Figures> {
+        self.tallies.into_iter().map(|total| Figures { total, ..Figures::default() }).collect()
+    }
+}

@@ -1,0 +1,204 @@
+//! Tallies over rolling windows of time.
+//!
+//! Each window is a ring of about thirty buckets. It takes in the whole of its oldest bucket, so it
+//! never misses a run that is in range, and keeps one for at most a bucket's width too long.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::merge::{Merge, merge_fields};
+use super::tally::Tally;
+use crate::period::Period;
+
+/// The names that each breakdown of a bucket keeps.
+const NAMES_PER_BUCKET: usize = 64;
+
+/// One to six lengths of time, each from 30s to 60d.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Vec<Period>")]
+pub(crate) struct Windows(Vec<Period>);
+
+impl Default for Windows {
+    fn default() -> Self {
+        Self(vec![Period::minutes(5), Period::hours(1), Period::hours(24), Period::days(7)])
+    }
+}
+
+impl TryFrom<Vec<Period>> for Windows {
+    type Error = &'static str;
+
+    fn try_from(mut lengths: Vec<Period>) -> Result<Self, Self::Error> {
+        lengths.sort();
+        lengths.dedup();
+        let is_in_range = |length| (Period::seconds(30)..=Period::days(60)).contains(length);
+        if (1..=6).contains(&lengths.len()) && lengths.iter().all(is_in_range) {
+            Ok(Self(lengths))
+        } else {
+            Err("give one to six windows, each from 30s to 60d")
+        }
+    }
+}
+
+impl Windows {
+    /// The shortest first.
+    pub fn lengths(&self) -> &[Period] {
+        &self.0
+    }
+
+    pub fn longest(&self) -> Period {
+        self.0[self.0.len() - 1]
+    }
+
+    /// The width of a window's buckets, which is its precision.
+    pub fn bucket(window: Period) -> Period {
+        let seconds = [1, 2, 5, 10, 15, 30].map(Period::seconds);
+        let minutes = [1, 2, 5, 10, 15, 30].map(Period::minutes);
+        let hours = [1, 2, 3, 6, 12, 24].map(Period::hours);
+        let mut round_widths = seconds.into_iter().chain(minutes).chain(hours);
+        round_widths.find(|width| width.ms() * 30 >= window.ms()).unwrap_or(Period::days(2))
+    }
+
+    /// The earliest time that a window holds.
+    pub fn start_ms(window: Period, now_ms: i64) -> i64 {
+        bucket_start(window, now_ms - window.ms())
+    }
+
+    /// A time that falls in the same buckets as `time_ms`, and is shared by as many other times as
+    /// possible. `None` if no window holds it.
+    pub fn cell(&self, time_ms: i64, now_ms: i64) -> Option<i64> {
+        let holding = self.0.iter().filter(|window| time_ms >= Self::start_ms(**window, now_ms));
+        holding.map(|window| bucket_start(*window, time_ms)).max()
+    }
+}
+
+fn bucket_start(window: Period, time_ms: i64) -> i64 {
+    time_ms - time_ms.rem_euclid(Windows::bucket(window).ms())
+}
+
+/// Everything that was ever counted, and the recent part of it by time. Checkpoints store this by
+/// the order of its fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rolling {
+    total: Tally,
+    too_old_runs: u64,
+    /// For each window, its buckets by their start.
+    rings: Vec<BTreeMap<i64, Tally>>,
+}
+
+/// What a policy's counts come to at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Figures {
+    pub total: Tally,
+    /// Runs that are in `total` alone, as they were older than every window when they were read.
+    pub too_old_runs: u64,
+    /// In the order of [`Windows::lengths`]. Only the longest has [`Tally::detail`].
+    pub windows: Vec<Tally>,
+}
+merge_fields!(Figures: total, too_old_runs, windows);
+
+impl Figures {
+    /// What an assessment rests on: the longest window, or all of a plan.
+    pub fn sample(&self) -> &Tally {
+        self.windows.last().unwrap_or(&self.total)
+    }
+}
+
+impl Rolling {
+    /// Adds a tally under a time that [`Windows::cell`] gave.
+    pub fn add(&mut self, windows: &Windows, cell: Option<i64>, now_ms: i64, tally: &Tally) {
+        self.total.merge(tally);
+        self.total.cap(NAMES_PER_BUCKET);
+        let Some(time_ms) = cell else { return self.too_old_runs += tally.counts.runs };
+        self.rings.resize_with(windows.0.len(), BTreeMap::new);
+        for (window, ring) in windows.0.iter().zip(&mut self.rings) {
+            let start = Windows::start_ms(*window, now_ms);
+            while ring
+                .first_entry()
+                .filter(|oldest| *oldest.key() < start)
+                .map(|oldest| oldest.remove())
+                .is_some()
+            {}
+            if time_ms >= start {
+                let bucket = ring.entry(bucket_start(*window, time_ms)).or_default();
+                if *window == windows.longest() {
+                    bucket.merge(tally)
+                } else {
+                    bucket.merge_without_detail(tally)
+                }
+                bucket.cap(NAMES_PER_BUCKET);
+            }
+        }
+    }
+
+    /// Adds what this holds at `now_ms` to `figures`.
+    pub fn add_to(&self, figures: &mut Figures, windows: &Windows, now_ms: i64) {
+        figures.total.merge(&self.total);
+        figures.too_old_runs += self.too_old_runs;
+        figures.windows.resize_with(windows.0.len(), Tally::default);
+        for (index, sum) in figures.windows.iter_mut().enumerate() {
+            self.buckets(windows, index, now_ms).for_each(|(_, bucket)| sum.merge(bucket));
+        }
+    }
+
+    /// The buckets of the window at `index`, each with its start. Empty ones are left out.
+    pub fn buckets(
+        &self,
+        windows: &Windows,
+        index: usize,
+        now_ms: i64,
+    ) -> impl Iterator<Item = (i64, &Tally)> + use<'_> {
+        let ring = self.rings.get(index).zip(windows.0.get(index));
+        let buckets = ring.map(|(ring, window)| ring.range(Windows::start_ms(*window, now_ms)..));
+        buckets.into_iter().flatten().map(|(start, bucket)| (*start, bucket))
+    }
+
+    /// Folds every breakdown to `names`, to save room. No total changes.
+    pub fn cap(&mut self, names: usize) {
+        let buckets = self.rings.iter_mut().flat_map(BTreeMap::values_mut);
+        buckets.chain([&mut self.total]).for_each(|tally| tally.cap(names));
+    }
+
+    pub fn total(&self) -> &Tally {
+        &self.total
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_equal_a_naive_recount_and_drain_without_traffic() {
+        let windows = Windows::default();
+        let mut random = fastrand::Rng::with_seed(3);
+        let (mut rolling, mut times, mut now) = (Rolling::default(), Vec::new(), 1_800_000_000_000);
+        let mut run = Tally::default();
+        run.counts.runs = 1;
+        for step in 0..4000 {
+            now += 1 << random.u32(..23);
+            if step < 3000 {
+                let time = now - (1 << random.u32(..31));
+                rolling.add(&windows, windows.cell(time, now), now, &run);
+                times.push(time);
+            } else {
+                now += 600_000;
+            }
+            let mut figures = Figures::default();
+            rolling.add_to(&mut figures, &windows, now);
+
+            assert_eq!(figures.total.counts.runs, times.len() as u64);
+            let precisions = [10_000, 120_000, 3_600_000, 21_600_000];
+            for ((window, tally), precision) in
+                windows.lengths().iter().zip(&figures.windows).zip(precisions)
+            {
+                let edge = (now - window.ms()) / precision * precision;
+                let recount = times.iter().filter(|time| **time >= edge).count();
+                assert_eq!(tally.counts.runs, recount as u64, "{window} at step {step}");
+            }
+            assert!(rolling.rings.iter().all(|ring| ring.len() <= 31));
+            assert!(step < 3999 || figures.sample().counts.runs == 0);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Records on their way to evaluation, with where each came from.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::proof::Run;
+use crate::text::Inert;
+
+/// Enough for signatures to be cheap, and little enough to stay in a core's cache.
+const BATCH_BYTES: usize = 768 << 10;
+const BATCH_RECORDS: usize = 192;
+/// With several batches for each thread, no thread waits long for the last one.
+const BATCHES_PER_THREAD: usize = 6;
+
+/// Where a record can be found again.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Place {
+    Topic {
+        topic: Arc<str>,
+        partition: i32,
+        offset: i64,
+    },
+    /// In MessagePack, which has no lines, `line` counts records.
+    File {
+        path: Arc<str>,
+        line: u64,
+    },
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Topic { topic, partition, offset } => {
+                write!(out, "{}/{partition}/{offset}", Inert(topic))
+            }
+            Self::File { path, line } => write!(out, "{}:{line}", Inert(path)),
+        }
+    }
+}
+
+pub(crate) struct Record {
+    pub place: Place,
+    /// Kafka's timestamp for the record.
+    pub stamp_ms: Option<i64>,
+    bytes: Range<usize>,
+}
+
+impl Record {
+    /// The time to count this record under. A run's signed time stands unless it is later than the
+    /// record itself, and a run with no events has none.
+    pub fn time_ms(&self, run: Option<Run>) -> Option<i64> {
+        let Some(run) = run else { return self.stamp_ms };
+        Some((run.time_ms()? as i64).min(self.stamp_ms.unwrap_or(i64::MAX)))
+    }
+}
+
+/// As many records as keep every core busy for a few milliseconds.
+#[derive(Default)]
+pub(crate) struct Wave {
+    bytes: Vec<u8>,
+    records: Vec<Record>,
+}
+
+impl Wave {
+    pub fn push(&mut self, place: Place, stamp_ms: Option<i64>, bytes: &[u8]) {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(bytes);
+        self.records.push(Record { place, stamp_ms, bytes: start..self.bytes.len() });
+    }
+
+    pub fn is_full(&self) -> bool {
+        let batches = BATCHES_PER_THREAD * rayon::current_num_threads();
+        self.bytes.len() >= batches * BATCH_BYTES || self.records.len() >= batches * BATCH_RECORDS
+    }
+
+    /// Empties the wave, and keeps its memory for the next.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.records.clear();
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    pub fn bytes(&self, record: &Record) -> &[u8] {
+        &self.bytes[record.bytes.clone()]
+    }
+
+    /// The records in order, in even shares for the threads.
+    pub fn batches(&self) -> Vec<&[Record]> {
+        let needed =
+            self.bytes.len().div_ceil(BATCH_BYTES).max(self.records.len().div_ceil(BATCH_RECORDS));
+        let count =
+            if needed > 1 { needed.next_multiple_of(rayon::current_num_threads()) } else { 1 };
+        // A record costs its signature check, which takes about as long as this many bytes do.
+        let cost = |record: &Record| record.bytes.len() + (6 << 10);
+        let share = self.records.iter().map(cost).sum::<usize>().div_ceil(count);
+        let mut spent = 0;
+        let batches = self.records.chunk_by(|record, _| {
+            let before = spent / share;
+            spent += cost(record);
+            spent / share == before
+        });
+        batches.collect()
+    }
+}
