@@ -15,7 +15,7 @@ use serde_saphyr::{Location, MessageFormatter, UserMessageFormatter};
 use crate::text::{Inert, nearest};
 
 /// A file that cannot be used as it is.
-#[derive(Debug, thiserror::Error, Diagnostic)]
+#[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 #[error("{message}")]
 pub struct LoadError {
     /// Starts with the file and, where known, the line.
@@ -29,7 +29,7 @@ pub struct LoadError {
 }
 
 /// Boxed in [`LoadError`] to keep every `Result` small.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Excerpt(NamedSource<String>);
 
 impl miette::SourceCode for Box<Excerpt> {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{
     DeserializeOwned, DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visitor,
@@ -13,19 +13,35 @@ use serde::de::{
 use serde::{Deserialize, Deserializer};
 
 use super::intent::{Change, Criteria, Expectation, Intent};
-use super::{Policy, Probe, flow};
+use super::{Policy, Probe, all, budget, bundle, capability, flow, gates};
 use crate::document::{Document, LoadError, Located, OneOrMany};
 use crate::pattern::Pattern;
 use crate::text::nearest;
 use crate::trail::Trail;
 
-type Load = fn(&mut PolicyFile) -> Result<Box<dyn Probe>, LoadError>;
+/// A kind of policy: how it is read, and the schema of its keys.
+pub(super) struct Kind {
+    pub name: &'static str,
+    load: fn(&mut PolicyFile) -> Result<Box<dyn Probe>, LoadError>,
+    pub schema: fn(&mut SchemaGenerator) -> Schema,
+}
 
-const KINDS: &[(&str, Load)] = &[("flow", flow::load)];
+pub(super) const KINDS: &[Kind] = &[
+    Kind { name: "flow", load: flow::load, schema: flow::FlowFile::json_schema },
+    Kind {
+        name: "capability",
+        load: capability::load,
+        schema: capability::CapabilityFile::json_schema,
+    },
+    Kind { name: "bundle", load: bundle::load, schema: bundle::BundleFile::json_schema },
+    Kind { name: "budget", load: budget::load, schema: budget::BudgetFile::json_schema },
+    Kind { name: "gates", load: gates::load, schema: gates::GatesFile::json_schema },
+    Kind { name: "all", load: all::load, schema: all::AllFile::json_schema },
+];
 
 /// The keys of every policy, whatever its kind.
 #[derive(Default, Deserialize, JsonSchema)]
-struct Header {
+pub(super) struct Header {
     /// The name that outputs show. The default is the file's name without its extension.
     #[schemars(with = "Option<String>")]
     name: Option<Located<String>>,
@@ -50,15 +66,52 @@ const HEADER_KEYS: [&str; 8] =
 
 const MAX_NAME_BYTES: usize = 100;
 
+/// How deep policies may stand inside one another, which also ends a cycle.
+const MAX_DEPTH: usize = 8;
+
 /// A policy's file while its kind reads it.
 pub(super) struct PolicyFile<'a> {
     pub document: Document,
+    pub kind: &'static Kind,
     /// One of ElsiumAI's own files, which has no header: all of it is the kind's.
     pub is_bare: bool,
     trail: &'a mut Trail,
+    depth: usize,
 }
 
-impl PolicyFile<'_> {
+impl<'a> PolicyFile<'a> {
+    /// Reads the file as far as its kind.
+    pub fn open(
+        path: &Path,
+        trail: &'a mut Trail,
+        depth: usize,
+    ) -> Result<(Self, Header), LoadError> {
+        trail.note(path);
+        let document = Document::read(path)?;
+        let bare_kind = match document.parse()? {
+            serde_json::Value::Array(_) => Some("flow"),
+            serde_json::Value::Object(keys) if keys.contains_key("kind") => None,
+            serde_json::Value::Object(keys) if keys.contains_key("capabilities") => {
+                Some("capability")
+            }
+            serde_json::Value::Object(keys) if keys.contains_key("documents") => Some("bundle"),
+            _ => {
+                let error = LoadError::new(path, "not a policy, as it has no `kind`");
+                return Err(error.help(list_of_kinds()));
+            }
+        };
+        let is_bare = bare_kind.is_some();
+        let header: Header = if is_bare { Header::default() } else { document.parse()? };
+        let kind = match &header.kind {
+            Some(kind) => kind_named(&kind.value).map_err(|help| {
+                document.error_at(kind.at, format!("unknown kind `{}`", kind.value)).help(help)
+            }),
+            None => kind_named(bare_kind.unwrap_or_default())
+                .map_err(|help| LoadError::new(path, "`kind` is empty").help(help)),
+        }?;
+        Ok((Self { document, kind, is_bare, trail, depth }, header))
+    }
+
     /// The keys that belong to the kind. `T` should deny unknown fields.
     pub fn body<T: DeserializeOwned>(&self) -> Result<T, LoadError> {
         self.document.parse_beside(&HEADER_KEYS).map(|Body(body)| body)
@@ -68,59 +121,76 @@ impl PolicyFile<'_> {
     pub fn include(&mut self, relative: &Located<PathBuf>) -> Result<Document, LoadError> {
         let path = self.document.beside(&relative.value);
         self.trail.note(&path);
-        Document::read(&path).map_err(|error| {
-            self.document
-                .error_at(relative.at, error.one_line())
-                .help("paths are relative to the file that names them")
-        })
+        Document::read(&path).map_err(|error| self.unreadable(relative, &error))
+    }
+
+    /// Loads a policy that this one names.
+    pub fn include_policy(&mut self, relative: &Located<PathBuf>) -> Result<Policy, LoadError> {
+        if self.depth == MAX_DEPTH {
+            let problem = format!("policies stand more than {MAX_DEPTH} deep inside one another");
+            let error = self.document.error_at(relative.at, problem);
+            return Err(error.help("check that none of them lists itself"));
+        }
+        let path = self.document.beside(&relative.value);
+        load(&path, self.trail, self.depth + 1)
+            .map_err(|error| if path.is_file() { error } else { self.unreadable(relative, &error) })
+    }
+
+    /// What is written either under `key`, or in the file that `<key>File` names. It comes with
+    /// the file that holds it.
+    pub fn inline_or_included<T: DeserializeOwned>(
+        &mut self,
+        key: &str,
+        inline: Option<T>,
+        path: Option<Located<PathBuf>>,
+    ) -> Result<(T, Document), LoadError> {
+        match (inline, path) {
+            (Some(value), None) => Ok((value, self.document.clone())),
+            (None, Some(path)) => {
+                let document = self.include(&path)?;
+                Ok((document.parse()?, document))
+            }
+            (Some(_), Some(path)) => Err(self
+                .document
+                .error_at(path.at, format!("give `{key}` or `{key}File`, not both"))),
+            (None, None) => {
+                let problem = format!("a {} policy needs `{key}` or `{key}File`", self.kind.name);
+                Err(LoadError::new(&self.document.path, problem))
+            }
+        }
+    }
+
+    fn unreadable(&self, relative: &Located<PathBuf>, error: &LoadError) -> LoadError {
+        self.document
+            .error_at(relative.at, error.one_line())
+            .help("paths are relative to the file that names them")
     }
 }
 
-pub(super) fn load(path: &Path, trail: &mut Trail, _depth: usize) -> Result<Policy, LoadError> {
-    trail.note(path);
-    let document = Document::read(path)?;
-    let bare_kind = match document.parse()? {
-        serde_json::Value::Array(_) => Some("flow"),
-        serde_json::Value::Object(keys) if keys.contains_key("kind") => None,
-        serde_json::Value::Object(keys) if keys.contains_key("capabilities") => Some("capability"),
-        serde_json::Value::Object(keys) if keys.contains_key("documents") => Some("bundle"),
-        _ => {
-            return Err(
-                LoadError::new(path, "not a policy, as it has no `kind`").help(list_of_kinds())
-            );
-        }
-    };
-    let header: Header = if bare_kind.is_some() { Header::default() } else { document.parse()? };
-    let (kind, load) = match (&header.kind, bare_kind) {
-        (Some(kind), _) => kind_named(&kind.value).map_err(|help| {
-            document.error_at(kind.at, format!("unknown kind `{}`", kind.value)).help(help)
-        }),
-        (None, kind) => kind_named(kind.unwrap_or_default())
-            .map_err(|help| LoadError::new(path, "`kind` is empty").help(help)),
-    }?;
-    let name = name(&document, header.name)?;
-    let expected = expected(&document, header.expect)?;
-
+pub(super) fn load(path: &Path, trail: &mut Trail, depth: usize) -> Result<Policy, LoadError> {
+    let (mut file, header) = PolicyFile::open(path, trail, depth)?;
+    let name = name(&file.document, header.name)?;
+    let expected = expected(&file.document, header.expect)?;
     Ok(Policy {
         name,
-        kind,
+        kind: file.kind.name,
         description: header.description,
         agents: header.agents.map(|agents| agents.0),
         intent: Intent { owner: header.owner, expected, criteria: header.assess },
-        probe: load(&mut PolicyFile { document, is_bare: bare_kind.is_some(), trail })?,
+        probe: (file.kind.load)(&mut file)?,
     })
 }
 
 /// The kind, or a hint.
-fn kind_named(name: &str) -> Result<(&'static str, Load), String> {
-    KINDS.iter().copied().find(|(kind, _)| *kind == name).ok_or_else(|| {
-        let near = nearest(name, KINDS.iter().map(|(kind, _)| *kind));
+fn kind_named(name: &str) -> Result<&'static Kind, String> {
+    KINDS.iter().find(|kind| kind.name == name).ok_or_else(|| {
+        let near = nearest(name, KINDS.iter().map(|kind| kind.name));
         near.map_or_else(list_of_kinds, |kind| format!("did you mean `{kind}`?"))
     })
 }
 
 fn list_of_kinds() -> String {
-    let kinds: Vec<&str> = KINDS.iter().map(|(kind, _)| *kind).collect();
+    let kinds: Vec<&str> = KINDS.iter().map(|kind| kind.name).collect();
     format!("`kind` is one of {}", kinds.join(", "))
 }
 

@@ -1,8 +1,13 @@
 //! Policies: the [`Probe`] trait, a module for each kind, and loading them from files. It knows
 //! nothing of how two policies are compared, or of time windows.
 
+mod all;
+mod budget;
+mod bundle;
+mod capability;
 mod file;
 mod flow;
+pub(crate) mod gates;
 mod intent;
 mod outline;
 mod probe;
@@ -78,7 +83,9 @@ impl Policy {
 
     /// Equal for two rules that deny the same points, whatever policies they stand in.
     pub(crate) fn rule_digest(&self, rule: &Rule) -> Digest {
-        Digest::of(&(&self.agents, rule.definition.unwrap_or_else(|| self.digest())))
+        let definition = rule.definition.unwrap_or_else(|| self.digest());
+        // Left as it is without `agents`, so that standing inside an `all` changes nothing.
+        self.agents.as_ref().map_or(definition, |agents| Digest::of(&(agents, definition)))
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Outline {
     pub terms: Vec<Term>,
     /// What is allowed but probably a mistake, such as a rule that can never fire.
     pub warnings: Vec<LoadError>,
+    /// The parts of the file that are read, but play no part in any outcome.
+    pub unjudged: Vec<String>,
 }
 
 impl Outline {
@@ -27,6 +29,7 @@ impl Outline {
             rules: Vec::new(),
             terms: Vec::new(),
             warnings: Vec::new(),
+            unjudged: Vec::new(),
         }
     }
 
@@ -59,8 +62,8 @@ pub struct Rule {
     /// The rule has been exercised once a term of every group here was seen. With no groups, it has
     /// been once it was reached.
     pub needs: Vec<Vec<TermId>>,
-    /// Not written by the policy's author, like a default or the name of an error. Traffic need
-    /// not exercise it.
+    /// It stops no call: it only grants, or it names an error. Traffic need not exercise it, and
+    /// a candidate that drops it relaxes nothing.
     pub is_implicit: bool,
 }
 
@@ -70,9 +73,19 @@ impl Rule {
         Self { name: name.to_owned(), ..Self::default() }
     }
 
-    /// A rule that the kind supplies. See [`Self::is_implicit`].
+    /// A rule that stops no call. See [`Self::is_implicit`].
     pub fn implicit(name: &str) -> Self {
         Self { is_implicit: true, ..Self::named(name) }
+    }
+
+    /// Adds the reason.
+    pub fn because(self, reason: impl Into<String>) -> Self {
+        Self { reason: Some(reason.into()), ..self }
+    }
+
+    /// Adds the [definition](Self::definition).
+    pub fn defined_by(self, definition: &impl Serialize) -> Self {
+        Self { definition: Some(Digest::of(definition)), ..self }
     }
 }
 

@@ -15,6 +15,7 @@ use crate::document::LoadError;
 use crate::pattern::Pattern;
 use crate::proof::{EventKind, canonical_text};
 use label::{Classes, Label, Origin};
+pub(super) use spec::FlowFile;
 use spec::{ClassifySpec, LabelSpec, Labelling, RuleSpec};
 
 struct Flow {

@@ -152,21 +152,8 @@ pub(super) fn read(file: &mut PolicyFile) -> Result<(Rules, Labelling), LoadErro
         ));
     }
     let FlowFile { rules, rules_file, labels_file, initial, classify, sinks } = file.body()?;
-    let rules = match (rules, rules_file) {
-        (Some(entries), None) => check_rules(entries, file.document.clone())?,
-        (None, Some(path)) => {
-            let document = file.include(&path)?;
-            check_rules(document.parse()?, document)?
-        }
-        (Some(_), Some(path)) => {
-            return Err(file.document.error_at(path.at, "give `rules` or `rulesFile`, not both"));
-        }
-        (None, None) => {
-            let error =
-                LoadError::new(&file.document.path, "a flow policy needs `rules` or `rulesFile`");
-            return Err(error.help("to allow everything, write `rules: []`"));
-        }
-    };
+    let (entries, document) = file.inline_or_included("rules", rules, rules_file)?;
+    let rules = check_rules(entries, document)?;
     let Some(path) = labels_file else {
         return Ok((rules, Labelling { initial, classify, sinks }));
     };

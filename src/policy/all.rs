@@ -1,0 +1,119 @@
+//! The `all` kind: several policies at once, of which the strictest decides each point.
+
+use std::mem::take;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::file::PolicyFile;
+use super::{Judge, Outline, Policy, Probe, Rule, RuleId, Ruling, Sheet, TermId};
+use crate::document::{LoadError, Located};
+
+/// Several policies at once. At each point the strictest outcome wins.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AllFile {
+    /// Policy files. Of two that are equally strict, the earlier names the rule.
+    of: Located<Vec<Located<PathBuf>>>,
+}
+
+struct All {
+    outline: Outline,
+    parts: Vec<Part>,
+}
+
+/// A policy, and what its rules and terms are in the joint outline.
+struct Part {
+    policy: Policy,
+    rules: Vec<RuleId>,
+    terms: Vec<TermId>,
+}
+
+pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
+    let AllFile { of } = file.body()?;
+    if of.value.is_empty() {
+        return Err(file.document.error_at(of.at, "`of` lists no policy"));
+    }
+    let mut policies: Vec<Policy> = Vec::new();
+    for path in &of.value {
+        let policy = file.include_policy(path)?;
+        if policies.iter().any(|earlier| earlier.name == policy.name) {
+            let problem = format!("two of these policies are named `{}`", policy.name);
+            let error = file.document.error_at(path.at, problem);
+            return Err(error.help("rules are counted as `<policy>/<rule>`, so rename one"));
+        }
+        policies.push(policy);
+    }
+    let named: Vec<_> = policies.iter().map(|policy| (policy.name(), policy.digest())).collect();
+    let mut outline = Outline::new(&named);
+    let parts = policies.into_iter().map(|policy| Part::new(policy, &mut outline)).collect();
+    Ok(Box::new(All { outline, parts }))
+}
+
+impl Part {
+    fn new(policy: Policy, joint: &mut Outline) -> Self {
+        let (name, own) = (policy.name(), policy.outline());
+        joint.warnings.extend(own.warnings.iter().cloned());
+        joint.unjudged.extend(own.unjudged.iter().map(|part| format!("in {name}, {part}")));
+        let terms: Vec<_> =
+            own.terms.iter().map(|term| joint.term(term.kind, &term.text)).collect();
+        let joint_terms = |group: &Vec<TermId>| group.iter().map(|it| terms[it.index()]).collect();
+        let rules = own.rules.iter().map(|rule| {
+            joint.rule(Rule {
+                name: format!("{name}/{}", rule.name),
+                definition: Some(policy.rule_digest(rule)),
+                needs: rule.needs.iter().map(joint_terms).collect(),
+                ..rule.clone()
+            })
+        });
+        Self { rules: rules.collect(), terms, policy }
+    }
+
+    /// Moves all but the rulings from this part's sheet to the joint one.
+    fn hand_over(&self, own: &mut Sheet, joint: &mut Sheet) {
+        for (rule, reached) in self.rules.iter().zip(&mut own.reached) {
+            joint.reached[rule.index()] += take(reached);
+        }
+        for (term, seen) in self.terms.iter().zip(&own.seen) {
+            joint.seen[term.index()] |= seen;
+        }
+        joint.labels = joint.labels.max(own.labels);
+        joint.observed += own.observed;
+        joint.is_out_of_time |= own.is_out_of_time;
+        if let (Some(notes), Some(own)) = (&mut joint.notes, own.notes.take()) {
+            let name = self.policy.name();
+            notes.extend(own.into_iter().map(|(event, text)| (event, format!("{name}: {text}"))));
+        }
+    }
+}
+
+impl Probe for All {
+    fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    fn judge(&self) -> Judge<'_> {
+        let parts = self.parts.iter();
+        let mut parts: Vec<_> =
+            parts.map(|it| (it, it.policy.judge(), Sheet::new(it.policy.outline()))).collect();
+        let mut strictest: Vec<Option<Ruling>> = Vec::new();
+        Box::new(move |run, sheet| {
+            strictest.resize(run.events().len(), None);
+            for (part, judge, own) in &mut parts {
+                own.next_run();
+                own.notes = sheet.notes.as_ref().map(|_| Vec::new());
+                judge(run, own);
+                for ruling in own.rulings() {
+                    let so_far = &mut strictest[ruling.event];
+                    if so_far.is_none_or(|so_far| ruling.outcome > so_far.outcome) {
+                        let rule = ruling.rule.map(|rule| part.rules[rule.index()]);
+                        *so_far = Some(Ruling { rule, ..*ruling });
+                    }
+                }
+                part.hand_over(own, sheet);
+            }
+            sheet.rulings.extend(strictest.drain(..).flatten());
+        })
+    }
+}

@@ -1,0 +1,264 @@
+//! The `budget` kind: limits on the tokens, calls and cost of one run.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::file::PolicyFile;
+use super::probe::{TextMemo, model_of, tokens_in, tokens_of};
+use super::{Judge, Memo, Outcome, Outline, Probe, Rule, RuleId, Sheet, TermId, TermKind};
+use crate::document::{LoadError, Located};
+use crate::pattern::Pattern;
+use crate::proof::{Event, EventKind};
+
+/// Limits for each run. The call that passes one is denied, and so is each later call that counts
+/// toward it.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct BudgetFile {
+    /// The tokens of all model calls together.
+    max_tokens: Option<u64>,
+    max_llm_calls: Option<u64>,
+    /// One number for all tools, or a number for each subject pattern, such as `tool:send_*`.
+    max_tool_calls: Option<Located<ToolLimits>>,
+    /// In the currency of `prices`.
+    max_cost: Option<Located<Amount>>,
+    /// From a model's pattern to its prices. The first match wins.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Price>")]
+    prices: IndexMap<String, Price>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "expected a whole number, or a map from subject patterns to whole numbers"
+)]
+enum ToolLimits {
+    All(u64),
+    ByPattern(BTreeMap<String, u64>),
+}
+
+/// For a million tokens.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Price {
+    input: Amount,
+    output: Amount,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+struct Amount(f64);
+
+impl TryFrom<f64> for Amount {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> Result<Self, Self::Error> {
+        let is_valid = amount >= 0.0 && amount.is_finite();
+        is_valid.then_some(Self(amount)).ok_or("an amount of money is a number from 0")
+    }
+}
+
+impl Amount {
+    /// Costs are added as whole numbers of these, so that 0.1 + 0.2 is within a limit of 0.3.
+    fn in_trillionths(self) -> f64 {
+        (self.0 * 1e12).round()
+    }
+
+    /// The trillionths that `tokens` cost at this price for a million.
+    fn for_tokens(self, tokens: f64) -> f64 {
+        (self.0 * 1e6).round() * tokens
+    }
+}
+
+struct Budget {
+    outline: Outline,
+    limits: Vec<Limit>,
+    prices: Vec<(Pattern, Price)>,
+    uncounted: RuleId,
+}
+
+struct Limit {
+    rule: RuleId,
+    measure: Measure,
+    most: f64,
+}
+
+enum Measure {
+    Tokens,
+    LlmCalls,
+    Cost,
+    /// Of the tools that match, or of all.
+    ToolCalls(Option<(Pattern, TermId)>),
+}
+
+/// What a run has used of one limit.
+#[derive(Clone, Copy, Default)]
+struct Meter {
+    at_least: f64,
+    has_gap: bool,
+}
+
+pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
+    let spec: BudgetFile = file.body()?;
+    let mut outline = Outline::new(&spec);
+    let mut limits = Vec::new();
+    let counts = [
+        (spec.max_tokens, "maxTokens", Measure::Tokens, "tokens"),
+        (spec.max_llm_calls, "maxLlmCalls", Measure::LlmCalls, "model calls"),
+    ];
+    for (most, name, measure, unit) in counts {
+        let Some(most) = most else { continue };
+        let rule = Rule::named(name).because(format!("a run's limit on {unit} is {most}"));
+        let rule = outline.rule(rule.defined_by(&(name, most)));
+        limits.push(Limit { rule, measure, most: most as f64 });
+    }
+    if let Some(written) = &spec.max_tool_calls {
+        limits.extend(tool_limits(written, file, &mut outline)?);
+    }
+    match &spec.max_cost {
+        Some(most) if spec.prices.is_empty() => {
+            let error = file.document.error_at(most.at, "`maxCost` needs `prices`");
+            return Err(error.help(r#"as in `prices: {"gpt-4o*": {input: 2.5, output: 10}}`"#));
+        }
+        Some(Located { value: most, .. }) => {
+            let rule = Rule::named("maxCost").because(format!("a run may cost {}", most.0));
+            let rule = outline.rule(rule.defined_by(&("maxCost", most, &spec.prices)));
+            limits.push(Limit { rule, measure: Measure::Cost, most: most.in_trillionths() });
+        }
+        None if spec.prices.is_empty() => {}
+        None => outline.unjudged.push("prices, as there is no `maxCost`".to_owned()),
+    }
+    if limits.is_empty() {
+        let error = LoadError::new(&file.document.path, "this budget sets no limit");
+        return Err(error.help("give `maxTokens`, `maxLlmCalls`, `maxToolCalls` or `maxCost`"));
+    }
+    let uncounted = outline.rule(
+        Rule::implicit("(missing count or price)")
+            .because("a model call of this run has no token count, or its model no price"),
+    );
+    let prices = spec.prices.iter().map(|(model, price)| (model.as_str().into(), *price)).collect();
+    Ok(Box::new(Budget { outline, limits, prices, uncounted }))
+}
+
+fn tool_limits(
+    written: &Located<ToolLimits>,
+    file: &PolicyFile,
+    outline: &mut Outline,
+) -> Result<Vec<Limit>, LoadError> {
+    let mut rule = Rule::named("maxToolCalls").defined_by(&("maxToolCalls", written));
+    let (mut counters, mut reasons) = (Vec::new(), Vec::new());
+    match &written.value {
+        ToolLimits::All(most) => {
+            counters.push((None, *most));
+            reasons.push(most.to_string());
+        }
+        ToolLimits::ByPattern(limits) => {
+            for (pattern, most) in limits {
+                if !pattern.starts_with("tool:") && !pattern.starts_with('*') {
+                    let problem = format!("`{pattern}` can match no tool call");
+                    let error = file.document.error_at(written.at, problem);
+                    return Err(error.help(format!("did you mean `tool:{pattern}`?")));
+                }
+                let term = outline.term(TermKind::Subject, pattern);
+                rule.needs.push(vec![term]);
+                counters.push((Some((pattern.as_str().into(), term)), *most));
+                reasons.push(format!("{most} for {pattern}"));
+            }
+        }
+    }
+    if counters.is_empty() {
+        return Ok(Vec::new());
+    }
+    let reason = format!("a run's limit on tool calls is {}", reasons.join(", "));
+    let rule = outline.rule(rule.because(reason));
+    let limit =
+        |(tools, most)| Limit { rule, measure: Measure::ToolCalls(tools), most: most as f64 };
+    Ok(counters.into_iter().map(limit).collect())
+}
+
+impl Budget {
+    /// The places of the limits that calls of this event's subject count toward.
+    fn limits_on(&self, event: Event, sheet: &mut Sheet) -> SmallVec<[u32; 4]> {
+        let is_tool = event.kind() == EventKind::ToolCall;
+        let mut applies = |limit: &Limit| match &limit.measure {
+            Measure::ToolCalls(Some((pattern, term))) => {
+                let matches = is_tool && pattern.matches(event.subject().unwrap_or_default());
+                matches.then(|| sheet.see(*term)).is_some()
+            }
+            Measure::ToolCalls(None) => is_tool,
+            _ => !is_tool,
+        };
+        (0..)
+            .zip(&self.limits)
+            .filter(|(_, limit)| applies(limit))
+            .map(|(place, _)| place)
+            .collect()
+    }
+
+    fn cost_of(&self, event: Event, prices: &mut TextMemo<Option<Price>>) -> Option<f64> {
+        let model = model_of(event);
+        let price = (*prices.get(&model, || {
+            self.prices.iter().find(|(pattern, _)| pattern.matches(&model)).map(|(_, price)| *price)
+        }))?;
+        let input = price.input.for_tokens(tokens_in(event, "inputTokens")?);
+        Some(input + price.output.for_tokens(tokens_in(event, "outputTokens")?))
+    }
+}
+
+impl Probe for Budget {
+    fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    fn judge(&self) -> Judge<'_> {
+        let (mut subjects, mut prices) = (Memo::default(), TextMemo::default());
+        let mut meters = vec![Meter::default(); self.limits.len()];
+        Box::new(move |run, sheet| {
+            meters.fill(Meter::default());
+            for event in run.events() {
+                let (EventKind::LlmCall | EventKind::ToolCall, Some(subject)) =
+                    (event.kind(), event.subject_symbol())
+                else {
+                    continue;
+                };
+                let (mut passed, mut unknown, mut reached) = (None, None, None);
+                for &place in &*subjects.get(subject, || self.limits_on(event, sheet)) {
+                    let (limit, meter) =
+                        (&self.limits[place as usize], &mut meters[place as usize]);
+                    let used = match limit.measure {
+                        Measure::Tokens => tokens_of(event),
+                        Measure::Cost => self.cost_of(event, &mut prices),
+                        Measure::LlmCalls | Measure::ToolCalls(_) => Some(1.0),
+                    };
+                    meter.at_least += used.unwrap_or_default();
+                    meter.has_gap |= used.is_none();
+                    if reached.replace(limit.rule) != Some(limit.rule) {
+                        sheet.reach(limit.rule);
+                    }
+                    // A limit that is passed even without the missing amounts does not need them.
+                    if meter.at_least > limit.most {
+                        passed.get_or_insert(limit.rule);
+                    } else if meter.has_gap {
+                        unknown.get_or_insert(limit.rule);
+                    }
+                }
+                match (unknown, passed) {
+                    (Some(limit), _) => {
+                        let name = &self.outline.rules[limit.index()].name;
+                        sheet.note(event, || {
+                            format!("what the run has used of {name} is not known")
+                        });
+                        sheet.decide(event, Outcome::Error, self.uncounted);
+                    }
+                    (None, Some(limit)) => sheet.decide(event, Outcome::Denied, limit),
+                    (None, None) => sheet.allow(event),
+                }
+            }
+        })
+    }
+}

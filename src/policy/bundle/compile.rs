@@ -1,0 +1,190 @@
+//! Turns a bundle's documents into rules, and finds those that are invalid or can never match.
+
+use super::condition::Condition;
+use super::regex::JsRegex;
+use super::spec::{
+    BundleSpec, DocumentSpec, Effect, Match, Principal, PrincipalKind, ResourceKind, Statement,
+};
+use super::{Bundle, BundleRule, Names, Targets};
+use crate::document::{Document, LoadError, Located};
+use crate::policy::{Outline, Rule, TermKind};
+use crate::text::nearest;
+
+const TOOL_CALL: &str = "tool:call";
+const MODEL_USE: &str = "model:use";
+
+pub(super) fn compile(
+    spec: &BundleSpec,
+    principal: Option<Principal>,
+    document: &Document,
+) -> Result<Bundle, LoadError> {
+    let mut ranked: Vec<_> = spec.documents.iter().collect();
+    ranked.sort_by(|left, right| {
+        let rank = |it: &Statement| (it.effect == Effect::Deny, it.priority);
+        let order = rank(&right.value.spec).partial_cmp(&rank(&left.value.spec));
+        order.unwrap_or(std::cmp::Ordering::Equal)
+    });
+    let named: Vec<_> = ranked.iter().map(|it| (&it.value.metadata.name, &it.value.spec)).collect();
+    let outline = Outline::new(&(spec.default_effect, &named, &principal));
+
+    let mut compiler = Compiler { document, principal: principal.as_ref(), outline };
+    let rules = ranked.iter().map(|it| compiler.rule(it)).collect::<Result<_, _>>()?;
+    let mut outline = compiler.outline;
+
+    let grants = named.iter().map(|(_, it)| it).filter(|it| it.effect == Effect::Allow);
+    let default_denial = (spec.default_effect == Effect::Deny).then(|| {
+        let rule = Rule::named("(default)").because("no document allows this call");
+        outline.rule(rule.defined_by(&("bundle", grants.collect::<Vec<_>>(), &principal)))
+    });
+    let step_limit = Rule::implicit("(step limit)")
+        .because("a regular expression backtracked too often to give an answer");
+    Ok(Bundle {
+        step_limit: outline.rule(step_limit),
+        principal: principal.map(|principal| {
+            let term = outline.term(TermKind::Field, &format!("input.{}", principal.input));
+            (principal, term)
+        }),
+        outline,
+        rules,
+        default_denial,
+    })
+}
+
+struct Compiler<'a> {
+    document: &'a Document,
+    principal: Option<&'a Principal>,
+    outline: Outline,
+}
+
+impl Compiler<'_> {
+    fn rule(&mut self, entry: &Located<DocumentSpec>) -> Result<BundleRule, LoadError> {
+        let DocumentSpec { metadata, spec, .. } = &entry.value;
+        let document = self.document;
+        let about = |what: &str| {
+            document.error_at(entry.at, format!("document `{}` {what}", metadata.name))
+        };
+        if self.outline.rules.iter().any(|rule| rule.name == metadata.name) {
+            return Err(about("has the name of another").help("give each its own name"));
+        }
+        if spec.actions.is_empty() {
+            return Err(
+                about("has no actions").help("add `{type: tool:call}` or `{type: model:use}`")
+            );
+        }
+
+        let subjects = spec.subjects.iter().map(|subject| {
+            Ok((subject.kind, self.names(&subject.id, TermKind::Selector, subject.kind.name())?))
+        });
+        let subjects = subjects.collect::<Result<_, LoadError>>()?;
+        let when = spec.when.as_ref().map(|when| {
+            Condition::new(&when.value, &mut self.outline)
+                .map_err(|problem| document.error_at(when.at, problem))
+        });
+        let when = when.transpose()?;
+        let tools = self.targets(spec, TOOL_CALL, ResourceKind::Tool)?;
+        let models = self.targets(spec, MODEL_USE, ResourceKind::Model)?;
+        self.check_the_rest(spec)?;
+
+        let is_about_proofs = spec.actions.iter().any(|it| may_be_in_proofs(&it.value.kind));
+        let never = if !is_about_proofs {
+            let part = format!("document `{}`, as proofs hold none of its actions", metadata.name);
+            self.outline.unjudged.push(part);
+            None
+        } else if tools.is_none() && models.is_none() {
+            Some("no model call or tool call fits both its actions and its resources")
+        } else if !spec.subjects.is_empty() && !spec.subjects.iter().any(|it| self.can_be(it.kind))
+        {
+            Some("no principal is of its subjects' types; see `principal`")
+        } else if when.as_ref().is_some_and(|when| !when.can_hold()) {
+            Some("its `when` never holds, as ordering needs a number and `in` a string or a number")
+        } else {
+            None
+        };
+        self.outline.warnings.extend(never.map(|why| about(&format!("can never match: {why}"))));
+
+        let rule = Rule {
+            reason: metadata.description.clone(),
+            is_implicit: spec.effect == Effect::Allow || !is_about_proofs,
+            ..Rule::named(&metadata.name)
+        };
+        let principal = self.principal.filter(|_| !spec.subjects.is_empty());
+        let id = self.outline.rule(rule.defined_by(&(spec, principal)));
+        Ok(BundleRule { id, effect: spec.effect, subjects, tools, models, when })
+    }
+
+    fn can_be(&self, kind: PrincipalKind) -> bool {
+        match self.principal {
+            Some(principal) => kind == principal.kind || kind == PrincipalKind::Role,
+            None => kind == PrincipalKind::Agent,
+        }
+    }
+
+    /// What the statement asks of one kind of call, if it can match that kind at all.
+    fn targets(
+        &mut self,
+        spec: &Statement,
+        action: &str,
+        resource: ResourceKind,
+    ) -> Result<Option<Targets>, LoadError> {
+        let (kind, prefix) = match resource {
+            ResourceKind::Tool => (TermKind::Subject, "tool"),
+            _ => (TermKind::Selector, "model"),
+        };
+        let actions: Vec<_> = spec.actions.iter().filter(|it| it.value.kind == action).collect();
+        let resources: Vec<_> = spec.resources.iter().filter(|it| it.kind == resource).collect();
+        if actions.is_empty() || resources.is_empty() && !spec.resources.is_empty() {
+            return Ok(None);
+        }
+        let mut names = |written| self.names(written, kind, prefix);
+        let actions =
+            actions.iter().map(|it| it.value.target.as_ref().map_or(Ok(Names::Any), &mut names));
+        let actions = actions.collect::<Result<_, _>>()?;
+        let resources = resources.iter().map(|it| names(&it.id)).collect::<Result<_, _>>()?;
+        Ok(Some(Targets { actions, resources }))
+    }
+
+    /// The selectors that no call can meet are checked too, as ElsiumAI checks them.
+    fn check_the_rest(&mut self, spec: &Statement) -> Result<(), LoadError> {
+        let targets = spec.actions.iter().filter_map(|action| action.value.target.as_ref());
+        for written in targets.chain(spec.resources.iter().map(|resource| &resource.id)) {
+            if let Match::Regex { regex } = &written.value {
+                JsRegex::new(regex)
+                    .map_err(|problem| self.document.error_at(written.at, problem))?;
+            }
+        }
+        for Located { value: action, at } in &spec.actions {
+            let meant = nearest(&action.kind, [TOOL_CALL, MODEL_USE]);
+            if let Some(meant) = meant.filter(|meant| *meant != action.kind) {
+                let warning =
+                    self.document.error_at(*at, format!("no call is a `{}`", action.kind));
+                self.outline.warnings.push(warning.help(format!("did you mean `{meant}`?")));
+            }
+        }
+        Ok(())
+    }
+
+    fn names(
+        &mut self,
+        written: &Located<Match>,
+        kind: TermKind,
+        prefix: &str,
+    ) -> Result<Names, LoadError> {
+        let mut term = |name: &str| self.outline.term(kind, &format!("{prefix}:{name}"));
+        Ok(match &written.value {
+            Match::Exact(name) => Names::Listed([(name.clone(), term(name))].into()),
+            Match::In { r#in } => {
+                Names::Listed(r#in.iter().map(|it| (it.clone(), term(it))).collect())
+            }
+            Match::Regex { regex } => Names::Regex(
+                JsRegex::new(regex)
+                    .map_err(|problem| self.document.error_at(written.at, problem))?,
+                term(&format!("/{regex}/")),
+            ),
+        })
+    }
+}
+
+/// Whether an action is one that proofs hold, or looks like a misspelling of one.
+fn may_be_in_proofs(action: &str) -> bool {
+    nearest(action, [TOOL_CALL, MODEL_USE]).is_some()
+}

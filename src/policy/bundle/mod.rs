@@ -1,0 +1,191 @@
+//! The `bundle` kind: ElsiumAI's authorization documents, where any matching `deny` wins.
+//!
+//! Selectors are matched once for each principal, tool and model, which leaves only a document's
+//! `when` to test at a point.
+
+mod compile;
+mod condition;
+mod regex;
+mod spec;
+
+use smallvec::SmallVec;
+
+use super::file::PolicyFile;
+use super::probe::{TextMemo, model_of, name_of};
+use super::{Judge, Memo, Outcome, Outline, Probe, RuleId, Sheet, TermId};
+use crate::document::LoadError;
+use crate::proof::{Event, EventKind, Run, Value};
+use condition::Condition;
+use regex::{JsRegex, Matched};
+pub(super) use spec::BundleFile;
+use spec::{Effect, Principal, PrincipalKind};
+
+struct Bundle {
+    outline: Outline,
+    /// Denials first, and each effect by falling priority, so that the first match decides.
+    rules: Vec<BundleRule>,
+    principal: Option<(Principal, TermId)>,
+    default_denial: Option<RuleId>,
+    step_limit: RuleId,
+}
+
+struct BundleRule {
+    id: RuleId,
+    effect: Effect,
+    subjects: Vec<(PrincipalKind, Names)>,
+    tools: Option<Targets>,
+    models: Option<Targets>,
+    when: Option<Condition>,
+}
+
+/// What a rule asks of a tool's or a model's name.
+struct Targets {
+    actions: Vec<Names>,
+    resources: Vec<Names>,
+}
+
+enum Names {
+    Any,
+    Listed(hashbrown::HashMap<String, TermId>),
+    Regex(JsRegex, TermId),
+}
+
+impl Names {
+    fn test(&self, name: &str, sheet: &mut Sheet) -> Matched {
+        let (matched, term) = match self {
+            Self::Any => return Matched::Yes,
+            Self::Listed(names) => match names.get(name) {
+                Some(term) => (Matched::Yes, term),
+                None => return Matched::No,
+            },
+            Self::Regex(regex, term) => (regex.test(name), term),
+        };
+        if matched == Matched::Yes {
+            sheet.see(*term);
+        }
+        matched
+    }
+}
+
+pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
+    if file.is_bare {
+        return Ok(Box::new(compile::compile(&file.document.parse()?, None, &file.document)?));
+    }
+    let BundleFile { bundle, bundle_file, principal } = file.body()?;
+    let (spec, document) = file.inline_or_included("bundle", bundle, bundle_file)?;
+    Ok(Box::new(compile::compile(&spec, principal, &document)?))
+}
+
+/// For each rule, whether its subjects match a principal.
+type ByRule = SmallVec<[Matched; 16]>;
+
+/// The places of the rules whose actions and resources may match a name.
+type Selected = SmallVec<[(u32, Matched); 6]>;
+
+impl Bundle {
+    fn principal_of<'a>(
+        &self,
+        run: Run<'a>,
+        sheet: &mut Sheet,
+    ) -> (PrincipalKind, std::borrow::Cow<'a, str>) {
+        let Some((principal, term)) = &self.principal else {
+            return (PrincipalKind::Agent, run.agent().into());
+        };
+        match run.input(&principal.input).and_then(Value::as_str).filter(|id| !id.is_empty()) {
+            Some(id) => {
+                sheet.see(*term);
+                (principal.kind, id)
+            }
+            None => (PrincipalKind::Role, "anonymous".into()),
+        }
+    }
+
+    fn match_principal(&self, kind: PrincipalKind, id: &str, sheet: &mut Sheet) -> ByRule {
+        let test = |rule: &BundleRule| {
+            let of_kind = rule.subjects.iter().filter(|(wanted, _)| *wanted == kind);
+            let any = of_kind.map(|(_, ids)| ids.test(id, sheet)).max();
+            any.unwrap_or(rule.subjects.is_empty().into())
+        };
+        self.rules.iter().map(test).collect()
+    }
+
+    fn select(
+        &self,
+        targets_of: fn(&BundleRule) -> Option<&Targets>,
+        name: &str,
+        sheet: &mut Sheet,
+    ) -> Selected {
+        let mut any = |listed: &[Names]| {
+            listed.iter().map(|names| names.test(name, sheet)).max().unwrap_or(Matched::Yes)
+        };
+        let select = |(place, rule)| {
+            let targets = targets_of(rule)?;
+            let matched = any(&targets.actions).min(any(&targets.resources));
+            (matched != Matched::No).then_some((place, matched))
+        };
+        (0..).zip(&self.rules).filter_map(select).collect()
+    }
+
+    #[inline]
+    fn decide(&self, event: Event, selected: &Selected, principal: &[Matched], sheet: &mut Sheet) {
+        let mut first = None;
+        // Rules after the first match are tested too, so that they count as exercised.
+        for &(place, by_name) in selected {
+            let (rule, by_principal) = (&self.rules[place as usize], principal[place as usize]);
+            if by_principal == Matched::No {
+                continue;
+            }
+            let holds = rule.when.as_ref().map_or(Some(Matched::Yes), |it| it.test(event, sheet));
+            let Some(holds) = holds else { continue };
+            sheet.reach(rule.id);
+            if holds != Matched::No {
+                first.get_or_insert((rule, holds.min(by_name).min(by_principal)));
+            }
+        }
+        self.default_denial.into_iter().for_each(|rule| sheet.reach(rule));
+        match (first, self.default_denial) {
+            (Some((rule, Matched::Yes)), _) => {
+                let is_denied = rule.effect == Effect::Deny;
+                let outcome = if is_denied { Outcome::Denied } else { Outcome::Allowed };
+                sheet.decide(event, outcome, rule.id);
+            }
+            (Some((rule, _)), _) => {
+                let name = &self.outline.rules[rule.id.index()].name;
+                sheet.note(event, || format!("a regular expression of `{name}` ran out of steps"));
+                sheet.decide(event, Outcome::Error, self.step_limit);
+            }
+            (None, Some(rule)) => sheet.decide(event, Outcome::Denied, rule),
+            (None, None) => sheet.allow(event),
+        }
+    }
+}
+
+impl Probe for Bundle {
+    fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    fn judge(&self) -> Judge<'_> {
+        let mut principals: [TextMemo<ByRule>; 4] = Default::default();
+        let (mut tools, mut models) = (Memo::default(), TextMemo::default());
+        Box::new(move |run, sheet| {
+            let (kind, id) = self.principal_of(run, sheet);
+            let principal =
+                principals[kind as usize].get(&id, || self.match_principal(kind, &id, sheet));
+            for event in run.events() {
+                let selected = match (event.kind(), event.subject_symbol()) {
+                    (EventKind::ToolCall, Some(subject)) => tools.get(subject, || {
+                        self.select(|rule| rule.tools.as_ref(), name_of(event), sheet)
+                    }),
+                    (EventKind::LlmCall, _) => {
+                        let model = model_of(event);
+                        models
+                            .get(&model, || self.select(|rule| rule.models.as_ref(), &model, sheet))
+                    }
+                    _ => continue,
+                };
+                self.decide(event, selected, principal, sheet);
+            }
+        })
+    }
+}

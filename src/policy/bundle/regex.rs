@@ -1,0 +1,338 @@
+//! JavaScript's regular expressions without flags, with a limit on backtracking.
+//!
+//! The engines that speak JavaScript's dialect have no such limit, so a pattern is respelled for
+//! `fancy-regex`. JavaScript matches UTF-16 code units; here each unit is one character.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+const MAX_BACKTRACKS: usize = 100_000;
+
+const DIGIT: &str = "0-9";
+const WORD: &str = "0-9A-Za-z_";
+const SPACE: &str =
+    r"\t-\r \xA0\x{1680}\x{2000}-\x{200A}\x{2028}\x{2029}\x{202F}\x{205F}\x{3000}\x{FEFF}";
+const ANY: &str = r"\x00-\x{10FFFF}";
+
+/// The answer of a test that may run out of steps. The order makes `min` an "and", and `max` an
+/// "or".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Matched {
+    No,
+    Unknown,
+    Yes,
+}
+
+impl From<bool> for Matched {
+    fn from(matches: bool) -> Self {
+        if matches { Self::Yes } else { Self::No }
+    }
+}
+
+pub(super) struct JsRegex(fancy_regex::Regex);
+
+impl JsRegex {
+    pub fn new(source: &str) -> Result<Self, String> {
+        let invalid = |why: &dyn std::fmt::Display| format!("bad regular expression: {why}");
+        let respelled = respell(&as_units(source)).map_err(|why| invalid(&why))?;
+        let built =
+            fancy_regex::RegexBuilder::new(&respelled).backtrack_limit(MAX_BACKTRACKS).build();
+        built.map(Self).map_err(|error| match error {
+            // Its position is one in the respelled text, which nobody wrote.
+            fancy_regex::Error::ParseError(_, why) => invalid(&why),
+            error => invalid(&error),
+        })
+    }
+
+    pub fn test(&self, text: &str) -> Matched {
+        self.0.is_match(&*as_units(text)).map_or(Matched::Unknown, Matched::from)
+    }
+}
+
+/// A surrogate is no `char`, so it moves to the last plane, which splitting has left empty.
+fn unit(code: u32) -> char {
+    char::from_u32(code).or_else(|| char::from_u32(0x10_0000 + code)).unwrap_or_default()
+}
+
+fn as_units(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| byte < 0xF0) {
+        return Cow::Borrowed(text);
+    }
+    text.encode_utf16().map(|code| unit(code.into())).collect()
+}
+
+type Problem = &'static str;
+
+fn respell(source: &str) -> Result<String, Problem> {
+    // What `\1` and `\k` mean depends on groups that may come later.
+    let mut survey = Respeller { rest: source, ..Respeller::default() };
+    survey.pattern()?;
+    let mut respeller = Respeller { rest: source, groups: survey.found, ..Respeller::default() };
+    respeller.pattern()?;
+    Ok(respeller.out)
+}
+
+#[derive(Default)]
+struct Respeller<'a> {
+    rest: &'a str,
+    out: String,
+    /// The name of each capturing group, or an empty one.
+    groups: Vec<&'a str>,
+    found: Vec<&'a str>,
+}
+
+/// What an escape stands for.
+enum Atom {
+    One(char),
+    Class { members: &'static str, is_negated: bool },
+}
+
+impl Respeller<'_> {
+    fn pattern(&mut self) -> Result<(), Problem> {
+        let mut can_repeat = false;
+        while !self.rest.is_empty() {
+            can_repeat = match (self.quantifier(), can_repeat) {
+                (true, true) => false,
+                (true, false) => return Err("nothing to repeat"),
+                (false, _) => self.term()?,
+            };
+        }
+        Ok(())
+    }
+
+    /// Copies a quantifier. A `{` that starts none is an ordinary character.
+    fn quantifier(&mut self) -> bool {
+        let is_count = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        let len = match self.rest.as_bytes().first() {
+            Some(b'*' | b'+' | b'?') => 1,
+            Some(b'{') => {
+                let Some((counts, _)) = self.rest[1..].split_once('}') else { return false };
+                let (min, max) = counts.split_once(',').unwrap_or((counts, ""));
+                if min.is_empty() || !is_count(min) || !is_count(max) {
+                    return false;
+                }
+                counts.len() + 2
+            }
+            _ => return false,
+        };
+        let (quantifier, rest) =
+            self.rest.split_at(len + usize::from(self.rest[len..].starts_with('?')));
+        self.out.push_str(quantifier);
+        self.rest = rest;
+        true
+    }
+
+    /// Respells one term, and says whether a quantifier may follow.
+    fn term(&mut self) -> Result<bool, Problem> {
+        let next = self.next()?;
+        match next {
+            '^' | '$' | '|' | ')' => self.out.push(next),
+            '(' => self.open_group()?,
+            '[' => self.class()?,
+            '.' => self.out.push_str(r"[^\n\r\x{2028}\x{2029}]"),
+            '\\' => return self.escaped_term(),
+            _ => self.push(&Atom::One(next)),
+        }
+        Ok(!"^$|(".contains(next))
+    }
+
+    fn open_group(&mut self) -> Result<(), Problem> {
+        self.out.push('(');
+        if let Some(kind) = ["?:", "?=", "?!", "?<=", "?<!"].into_iter().find(|it| self.eat(it)) {
+            self.out.push_str(kind);
+        } else if self.eat("?<") {
+            let (name, rest) = self.rest.split_once('>').ok_or("a group's name has no end")?;
+            self.found.push(name);
+            self.rest = rest;
+        } else if self.rest.starts_with('?') {
+            return Err("flags and other `(?` groups are not supported");
+        } else {
+            self.found.push("");
+        }
+        Ok(())
+    }
+
+    fn escaped_term(&mut self) -> Result<bool, Problem> {
+        for (letter, after_word, after_other) in [("b", '!', '='), ("B", '=', '!')] {
+            if self.eat(letter) {
+                self.write(format_args!(
+                    "(?:(?<=[{WORD}])(?{after_word}[{WORD}])|(?<![{WORD}])(?{after_other}[{WORD}]))"
+                ));
+                return Ok(false);
+            }
+        }
+        match self.back_reference()? {
+            // In JavaScript, a group that took no part matches the empty text.
+            Some(group) => self.write(format_args!(r"(?:(?({group})\{group}|))")),
+            None => {
+                let atom = self.escape()?;
+                self.push(&atom);
+            }
+        }
+        Ok(true)
+    }
+
+    fn back_reference(&mut self) -> Result<Option<usize>, Problem> {
+        if self.groups.iter().any(|name| !name.is_empty()) && self.eat("k<") {
+            let (name, rest) = self.rest.split_once('>').ok_or("a group's name has no end")?;
+            self.rest = rest;
+            let place = self.groups.iter().position(|known| *known == name);
+            return place.map(|place| Some(place + 1)).ok_or("no group has this name");
+        }
+        let (digits, rest) =
+            self.rest.split_at(self.rest.bytes().take_while(u8::is_ascii_digit).count());
+        let group = digits.parse().ok().filter(|group| *group <= self.groups.len());
+        let group = group.filter(|_| !digits.starts_with('0'));
+        if group.is_some() {
+            self.rest = rest;
+        }
+        Ok(group)
+    }
+
+    fn class(&mut self) -> Result<(), Problem> {
+        let is_negated = self.eat("^");
+        if self.eat("]") {
+            self.push(&Atom::Class { members: ANY, is_negated: !is_negated });
+            return Ok(());
+        }
+        self.out.push_str(if is_negated { "[^" } else { "[" });
+        while !self.eat("]") {
+            let low = self.class_atom()?;
+            self.push(&low);
+            if !self.rest.starts_with("-]") && self.eat("-") {
+                let high = self.class_atom()?;
+                match (&low, &high) {
+                    (Atom::One(low), Atom::One(high)) if low > high => {
+                        return Err("a range is out of order");
+                    }
+                    (Atom::One(_), Atom::One(_)) => self.out.push('-'),
+                    _ => self.push(&Atom::One('-')),
+                }
+                self.push(&high);
+            }
+        }
+        self.out.push(']');
+        Ok(())
+    }
+
+    fn class_atom(&mut self) -> Result<Atom, Problem> {
+        match self.next()? {
+            '\\' => self.escape(),
+            other => Ok(Atom::One(other)),
+        }
+    }
+
+    fn escape(&mut self) -> Result<Atom, Problem> {
+        let longest_octal = if self.rest.starts_with(['0', '1', '2', '3']) { 3 } else { 2 };
+        if let Some(octal) = (1..=longest_octal).rev().find_map(|len| self.number(len, 8)) {
+            return Ok(Atom::One(octal));
+        }
+        if let Some(after) = self.rest.strip_prefix('c') {
+            if !after.starts_with(|letter: char| letter.is_ascii_alphabetic()) {
+                return Ok(Atom::One('\\'));
+            }
+            self.rest = after;
+            return Ok(Atom::One(unit(u32::from(self.next()?) % 32)));
+        }
+        let letter = self.next()?;
+        let class = |members| Atom::Class { members, is_negated: letter.is_ascii_uppercase() };
+        Ok(match letter {
+            'd' | 'D' => class(DIGIT),
+            'w' | 'W' => class(WORD),
+            's' | 'S' => class(SPACE),
+            'b' => Atom::One('\x08'),
+            't' => Atom::One('\t'),
+            'n' => Atom::One('\n'),
+            'v' => Atom::One('\x0B'),
+            'f' => Atom::One('\x0C'),
+            'r' => Atom::One('\r'),
+            'x' => Atom::One(self.number(2, 16).unwrap_or(letter)),
+            'u' => Atom::One(self.number(4, 16).unwrap_or(letter)),
+            _ => Atom::One(letter),
+        })
+    }
+
+    /// The unit that exactly `len` digits stand for.
+    fn number(&mut self, len: usize, radix: u32) -> Option<char> {
+        let (digits, rest) = self.rest.split_at_checked(len)?;
+        let code = digits.chars().try_fold(0, |sum, it| Some(sum * radix + it.to_digit(radix)?))?;
+        self.rest = rest;
+        Some(unit(code))
+    }
+
+    fn push(&mut self, atom: &Atom) {
+        match *atom {
+            Atom::One(one) => self.write(format_args!(r"\x{{{:X}}}", u32::from(one))),
+            Atom::Class { members, is_negated } => {
+                self.write(format_args!("[{}{members}]", if is_negated { "^" } else { "" }));
+            }
+        }
+    }
+
+    fn write(&mut self, text: std::fmt::Arguments) {
+        // Writing to a string cannot fail.
+        _ = self.out.write_fmt(text);
+    }
+
+    fn eat(&mut self, text: &str) -> bool {
+        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn next(&mut self) -> Result<char, Problem> {
+        let mut chars = self.rest.chars();
+        let next = chars.next().ok_or("it ends inside a class or an escape")?;
+        self.rest = chars.as_str();
+        Ok(next)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_mean_what_they_do_in_javascript() {
+        // A pattern, a text that it matches, and one that it does not.
+        let cases = [
+            (r"^tool\d$", "tool3", "tool٣"),
+            (r"^\w+$", "a_1", "é"),
+            (r"^a.b$", "a\u{85}b", "a\u{2028}b"),
+            (r"a$", "a", "a\n"),
+            (r"^(?!lookup|search)\w+$", "send", "search_kb"),
+            (r"(?<=crm_)read", "crm_read", "read"),
+            (r"\bsend\b", "ésendé", "resend"),
+            (r"^\s$", "\u{feff}", "\u{85}"),
+            (r"^..$", "😀", "é"),
+            (r"^\uD83D\uDE00$", "😀", "😁"),
+            (r"^a{,2}$", "a{,2}", "aa"),
+            (r"^a{2,}?$", "aaa", "a"),
+            (r"^[^]$", "\n", ""),
+            (r"^a|[]", "a", "b"),
+            (r"^[[:alpha:]]$", "a]", "a"),
+            (r"^[a&&b]$", "&", "c"),
+            (r"^[\d-x]$", "-", "a"),
+            (r"^[^\W_]$", "a", "_"),
+            (r"^\p{L}\z$", "p{L}z", "a"),
+            (r"^(a)?b\1$", "b", "ab"),
+            (r"^(?<it>.)\k<it>$", "aa", "ab"),
+            (r"^\101\cJ\8$", "A\n8", "101"),
+        ];
+        for (pattern, matching, other) in cases {
+            let regex = JsRegex::new(pattern).unwrap();
+            assert_eq!(
+                [regex.test(matching), regex.test(other)],
+                [Matched::Yes, Matched::No],
+                "{pattern}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_javascript_refuses_is_refused() {
+        for pattern in
+            ["(?i)a", "a++", "(?>a)", "*a", "^*", "[a", "(a", "a)", r"a\", "[z-a]", "a{2,1}"]
+        {
+            assert!(JsRegex::new(pattern).is_err(), "{pattern}");
+        }
+    }
+}

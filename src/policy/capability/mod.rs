@@ -1,0 +1,224 @@
+//! The `capability` kind: whether the scope of an ElsiumAI capability token covers each call.
+
+mod token;
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::file::PolicyFile;
+use super::probe::{TextMemo, model_of, name_of};
+use super::{Judge, Memo, Outcome, Outline, Probe, Rule, RuleId, Sheet, TermId, TermKind};
+use crate::document::{Document, LoadError};
+use crate::proof::{Event, EventKind, Value};
+pub(super) use token::CapabilityFile;
+use token::{Capability, Token};
+
+struct Scope {
+    outline: Outline,
+    tools: hashbrown::HashMap<String, TermId>,
+    models: Vec<Grant>,
+    stores: Vec<Grant>,
+    no_match: RuleId,
+    /// Present if the token refuses a presented class, and with it every tool call.
+    denied_class: Option<RuleId>,
+    /// Present if some grant has a limit.
+    exceeded: Option<RuleId>,
+}
+
+/// An `llm` or a `rag` capability.
+#[derive(Serialize)]
+struct Grant {
+    provider: Option<String>,
+    /// Models or stores. With none, all of them.
+    names: BTreeSet<String>,
+    limit: Option<f64>,
+    /// One for each name.
+    #[serde(skip)]
+    terms: Vec<TermId>,
+}
+
+impl Grant {
+    fn covers(&self, name: &str, sheet: &mut Sheet) -> bool {
+        let place = self.names.iter().position(|granted| granted == name);
+        place.into_iter().for_each(|place| sheet.see(self.terms[place]));
+        self.names.is_empty() || place.is_some()
+    }
+
+    /// Whether this grant takes every call that `later` would.
+    fn shadows(&self, later: &Self) -> bool {
+        (self.provider.is_none() || self.provider == later.provider)
+            && (self.names.is_empty()
+                || !later.names.is_empty() && self.names.is_superset(&later.names))
+    }
+}
+
+pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
+    if file.is_bare {
+        return Ok(Box::new(Scope::new(&file.document.parse()?, &[], &file.document)));
+    }
+    let CapabilityFile { token, token_file, data_classes } = file.body()?;
+    let (token, document) = file.inline_or_included("token", token, token_file)?;
+    Ok(Box::new(Scope::new(&token, &data_classes, &document)))
+}
+
+impl Scope {
+    fn new(token: &Token, presented: &[String], document: &Document) -> Self {
+        let (mut tools, mut models, mut stores) = (BTreeSet::new(), Vec::new(), Vec::new());
+        let mut warnings = Vec::new();
+        for capability in &token.capabilities {
+            let mut warn = |problem: &str, help| {
+                warnings.push(document.error_at(capability.at, problem).help(help));
+            };
+            let (grants, provider, names, limit) = match &capability.value {
+                Capability::Llm { provider, models: names, max_tokens, .. } => {
+                    (&mut models, provider.clone().filter(|it| !it.is_empty()), names, max_tokens)
+                }
+                Capability::Rag { stores: names, max_results } => {
+                    (&mut stores, None, names, max_results)
+                }
+                Capability::Tool { name, .. } => {
+                    if name.contains('*') {
+                        warn(&format!("`{name}` is a name, not a pattern"), "list each tool");
+                    }
+                    tools.insert(name);
+                    continue;
+                }
+                Capability::Mcp { .. } | Capability::Workflow { .. } => continue,
+            };
+            let grant = Grant { provider, names: names.clone(), limit: *limit, terms: Vec::new() };
+            if grants.iter().any(|earlier: &Grant| earlier.shadows(&grant)) {
+                warn(
+                    "this capability never applies: an earlier one covers all that it does",
+                    "the first that matches is used, so move it up or remove it",
+                );
+            }
+            grants.push(grant);
+        }
+        let refused = presented.iter().find(|class| token.data_classes.refuses(class));
+
+        let mut outline = Outline::new(&(&tools, &models, &stores, refused.is_some()));
+        (outline.warnings, outline.unjudged) = (warnings, token.unjudged(presented));
+        let reach = [&models, &stores]
+            .map(|grants| grants.iter().map(|it| (&it.provider, &it.names)).collect::<Vec<_>>());
+        let no_match = outline.rule(
+            Rule::named("no-matching-capability")
+                .because("the token grants nothing that covers this call")
+                .defined_by(&("no-matching-capability", &tools, reach)),
+        );
+        let denied_class = refused.map(|class| {
+            let rule = Rule::named("denied-data-class")
+                .because(format!("the token does not allow data of the class `{class}`"));
+            outline.rule(rule.defined_by(&("denied-data-class", &tools)))
+        });
+        let exceeded = models.iter().chain(&stores).any(|it| it.limit.is_some()).then(|| {
+            let rule = Rule::named("budget-exceeded")
+                .because("the call is above its capability's maxTokens or maxResults");
+            outline.rule(rule.defined_by(&("budget-exceeded", &models, &stores)))
+        });
+
+        let kinds =
+            [(&mut models, TermKind::Selector, "model"), (&mut stores, TermKind::Subject, "rag")];
+        for (grants, kind, prefix) in kinds {
+            for Grant { names, terms, .. } in grants {
+                terms.extend(names.iter().map(|it| outline.term(kind, &format!("{prefix}:{it}"))));
+            }
+        }
+        let term = |name: &String| outline.term(TermKind::Subject, &format!("tool:{name}"));
+        let tools = tools.iter().copied().cloned().zip(tools.iter().copied().map(term)).collect();
+        Self { outline, tools, models, stores, no_match, denied_class, exceeded }
+    }
+
+    fn judge_tool(&self, event: Event, is_granted: bool, sheet: &mut Sheet) {
+        match self.denied_class {
+            _ if !is_granted => sheet.decide(event, Outcome::Denied, self.no_match),
+            Some(rule) => {
+                sheet.reach(rule);
+                sheet.decide(event, Outcome::Denied, rule);
+            }
+            None => sheet.allow(event),
+        }
+    }
+
+    /// `used` gives what the grant's limit counts. As in ElsiumAI, a call that does not say is
+    /// within any limit.
+    fn judge_use(
+        &self,
+        event: Event,
+        grant: Option<&Grant>,
+        used: impl FnOnce() -> Option<f64>,
+        sheet: &mut Sheet,
+    ) {
+        let Some(grant) = grant else { return sheet.decide(event, Outcome::Denied, self.no_match) };
+        if let (Some(limit), Some(rule)) = (grant.limit, self.exceeded)
+            && let Some(used) = used()
+        {
+            sheet.reach(rule);
+            if used > limit {
+                sheet.note(event, || format!("the first capability that matches allows {limit}"));
+                return sheet.decide(event, Outcome::Denied, rule);
+            }
+        }
+        sheet.allow(event);
+    }
+}
+
+/// The grants that cover a model or a store, in order.
+type Covering<'a> = smallvec::SmallVec<[&'a Grant; 2]>;
+
+fn covering<'a>(grants: &'a [Grant], name: &str, sheet: &mut Sheet) -> Covering<'a> {
+    grants.iter().filter(|grant| grant.covers(name, sheet)).collect()
+}
+
+fn fits_provider(grant: &Grant, event: Event) -> bool {
+    grant.provider.as_ref().is_none_or(|granted| {
+        let called = event.field("provider").and_then(Value::as_str);
+        called.is_none_or(|called| called.is_empty() || called == *granted)
+    })
+}
+
+impl Probe for Scope {
+    fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    fn judge(&self) -> Judge<'_> {
+        let (mut tools, mut stores) = (Memo::default(), Memo::default());
+        let mut models = TextMemo::default();
+        Box::new(move |run, sheet| {
+            for event in run.events() {
+                match (event.kind(), event.subject_symbol()) {
+                    (EventKind::ToolCall, Some(subject)) => {
+                        let is_granted = *tools.get(subject, || {
+                            self.tools.get(name_of(event)).map(|term| sheet.see(*term)).is_some()
+                        });
+                        self.judge_tool(event, is_granted, sheet);
+                    }
+                    (EventKind::LlmCall, _) => {
+                        let model = model_of(event);
+                        // ElsiumAI takes an empty name for no name, which any list of models fits.
+                        let grants = models.get(&model, || match &*model {
+                            "" => self.models.iter().collect(),
+                            model => covering(&self.models, model, sheet),
+                        });
+                        let grant = grants.iter().copied().find(|it| fits_provider(it, event));
+                        self.judge_use(
+                            event,
+                            grant,
+                            || event.field("totalTokens")?.as_f64(),
+                            sheet,
+                        );
+                    }
+                    (EventKind::RagRetrieve, Some(subject)) => {
+                        let grants =
+                            stores.get(subject, || covering(&self.stores, name_of(event), sheet));
+                        let docs = || Some(event.field("docs")?.items()?.count() as f64);
+                        self.judge_use(event, grants.first().copied(), docs, sheet);
+                    }
+                    _ => continue,
+                }
+                sheet.reach(self.no_match);
+            }
+        })
+    }
+}

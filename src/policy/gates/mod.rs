@@ -1,0 +1,170 @@
+//! The `gates` kind: the five gates that the TYPO3 extension nr-llm puts before a tool call.
+//!
+//! [`Installation`] answers one question. This file asks it about each tool call of a run.
+
+mod answer;
+mod installation;
+mod rules;
+mod spec;
+
+use std::borrow::Cow;
+
+use super::file::PolicyFile;
+use super::probe::name_of;
+use super::{Judge, Memo, Outcome, Outline, Probe, Rule, RuleId, Sheet, TermId, TermKind};
+use crate::document::LoadError;
+use crate::proof::{Event, EventKind, Run, Value};
+use answer::Answers;
+pub(crate) use answer::{Answer, Gate, GateOutcome, Reason, Simulation, Verdict};
+pub(crate) use installation::Installation;
+use installation::{Session, find};
+use rules::Terms;
+pub(super) use spec::GatesFile;
+use spec::{Source, Zone};
+
+struct Gates {
+    outline: Outline,
+    installation: Installation,
+    configuration: Binding,
+    user: Binding,
+    terms: Terms,
+    /// By reason, for those that the installation can give.
+    rules: [Option<RuleId>; Reason::ALL.len()],
+    unknown_configuration: RuleId,
+}
+
+/// The field of the first `agent.input` that holds a name, or else the agent's id is the name.
+struct Binding(Option<(String, TermId)>);
+
+impl Binding {
+    fn new(source: &Source, outline: &mut Outline) -> Self {
+        let Source::Input(field) = source else { return Self(None) };
+        Self(Some((field.clone(), outline.term(TermKind::Field, &format!("input.{field}")))))
+    }
+
+    fn name_in<'a>(&self, run: Run<'a>, sheet: &mut Sheet) -> Option<Cow<'a, str>> {
+        let Some((field, term)) = &self.0 else { return Some(run.agent().into()) };
+        let value = run.input(field)?;
+        // A user's id is often a number.
+        let digits = || value.as_f64().and(str::from_utf8(value.as_json()).ok()).map(Cow::from);
+        value.as_str().or_else(digits).inspect(|_| sheet.see(*term))
+    }
+}
+
+pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
+    let spec: GatesFile = file.body()?;
+    let installation = Installation::new(&spec, &file.document)?;
+    let mut outline = Outline::new(&spec);
+
+    let groups = spec.tools.values().map(|tool| &tool.group);
+    let disabled = spec.disabled_tool_groups.iter();
+    let disabled =
+        disabled.map(|name| find(name, "tool in the group", groups.clone(), &file.document));
+    let fallbacks = spec.configurations.values().flat_map(|it| &it.fallbacks);
+    let fallbacks = fallbacks.map(|name| {
+        find(name, "fallback configuration", spec.configurations.keys(), &file.document)
+    });
+    outline.warnings = disabled.chain(fallbacks).filter_map(Result::err).collect();
+
+    let disabled_groups: Vec<_> = (spec.disabled_tool_groups.iter())
+        .map(|group| outline.term(TermKind::Selector, &format!("group:{}", group.value)))
+        .collect();
+    let tools = spec.tools.iter().map(|(name, tool)| {
+        let group = spec.disabled_tool_groups.iter().position(|group| group.value == tool.group);
+        let term = outline.term(TermKind::Subject, &format!("tool:{name}"));
+        (term, group.map(|place| disabled_groups[place]))
+    });
+    let terms = Terms { tools: tools.collect(), disabled_groups };
+    let rules = Reason::ALL.map(|reason| {
+        rules::rule_for(reason, &spec, &installation, &terms).map(|rule| outline.rule(rule))
+    });
+    let unknown_configuration = Rule::implicit("(unknown configuration)")
+        .because("the run names no configuration of this installation; see `bind`");
+    Ok(Box::new(Gates {
+        unknown_configuration: outline.rule(unknown_configuration),
+        configuration: Binding::new(&spec.bind.configuration, &mut outline),
+        user: Binding::new(&spec.bind.user, &mut outline),
+        outline,
+        installation,
+        terms,
+        rules,
+    }))
+}
+
+impl Gates {
+    fn session(&self, run: Run, sheet: &mut Sheet) -> Option<Session<'_>> {
+        let Installation { configurations, users, .. } = &self.installation;
+        let configuration = configurations.get(&*self.configuration.name_in(run, sheet)?)?;
+        let actor = self.user.name_in(run, sheet).and_then(|name| users.get(&*name));
+        if let (None, Some(first)) = (actor, run.event(0)) {
+            sheet.note(first, || "the run names no enabled user, so the actor is anonymous".into());
+        }
+        Some(Session::new(configuration, actor))
+    }
+
+    fn place_of(&self, event: Event, sheet: &mut Sheet) -> Option<usize> {
+        let place = self.installation.place_of(name_of(event))?;
+        let (tool, group) = self.terms.tools[place];
+        [Some(tool), group].into_iter().flatten().for_each(|term| sheet.see(term));
+        Some(place)
+    }
+
+    fn zone_serving(&self, llm_call: Event) -> Option<Zone> {
+        let model = llm_call.field("model").and_then(Value::as_str)?;
+        self.installation.model_zones.get(&*model).copied()
+    }
+
+    #[inline]
+    fn record(&self, event: Event, answers: &Answers, sheet: &mut Sheet) {
+        self.rules.iter().flatten().for_each(|rule| sheet.reach(*rule));
+        let (verdict, reason) = answers.verdict();
+        let outcome = match verdict {
+            Verdict::Allowed => Outcome::Allowed,
+            Verdict::ApprovalRequired => Outcome::ApprovalRequired,
+            Verdict::Blocked => Outcome::Denied,
+        };
+        let rule = reason.and_then(|reason| self.rules[reason as usize]);
+        sheet.rulings.push(super::Ruling { event: event.index(), outcome, rule });
+
+        let is_observed = |answer: &Answer| answer.outcome == GateOutcome::Observed;
+        if verdict != Verdict::Blocked && answers.0.iter().any(is_observed) {
+            sheet.observe();
+        }
+        for (gate, Answer { outcome, reason }) in Gate::ALL.into_iter().zip(answers.0) {
+            let Some(reason) = reason else { continue };
+            sheet.note(event, || format!("gate {gate}: {outcome}, as {}", reason.words()));
+        }
+    }
+}
+
+impl Probe for Gates {
+    fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    fn judge(&self) -> Judge<'_> {
+        let mut tools = Memo::default();
+        Box::new(move |run, sheet| {
+            let session = self.session(run, sheet);
+            let depends_on_model = session.is_some_and(|Session { configuration, .. }| {
+                configuration.has_criteria && configuration.context_class.is_some()
+            });
+            let mut serving = None;
+            for event in run.events() {
+                match (event.kind(), event.subject_symbol(), session) {
+                    (EventKind::LlmCall, ..) if depends_on_model => {
+                        serving = self.zone_serving(event)
+                    }
+                    (EventKind::ToolCall, Some(subject), Some(session)) => {
+                        let tool = *tools.get(subject, || self.place_of(event, sheet));
+                        self.record(event, &self.installation.ask(session, tool, serving), sheet);
+                    }
+                    (EventKind::ToolCall, ..) => {
+                        sheet.decide(event, Outcome::Error, self.unknown_configuration);
+                    }
+                    _ => {}
+                }
+            }
+        })
+    }
+}

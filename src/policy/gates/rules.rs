@@ -1,0 +1,90 @@
+//! The outline of an installation: one rule for each reason that it can give.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::answer::{Answer, GateOutcome, Reason};
+use super::installation::{Installation, ReadyConfiguration, RegisteredTool};
+use super::spec::{GatesFile, User, Zone};
+use crate::policy::{Rule, TermId};
+
+/// The terms that one installation's rules depend on.
+pub(super) struct Terms {
+    /// For each tool: itself, and its group if that is disabled.
+    pub tools: Vec<(TermId, Option<TermId>)>,
+    pub disabled_groups: Vec<TermId>,
+}
+
+/// The rule for `reason`, unless nothing in the installation can give that reason.
+///
+/// Its definition holds only what it refuses, so an edit elsewhere in the file leaves it the same.
+pub(super) fn rule_for(
+    reason: Reason,
+    spec: &GatesFile,
+    installation: &Installation,
+    terms: &Terms,
+) -> Option<Rule> {
+    let refuses = |it: Answer| it.outcome == GateOutcome::Refused && it.reason == Some(reason);
+    let by_tool = |applies: fn(&RegisteredTool) -> bool| {
+        let tools = installation.tools.iter().zip(&terms.tools).filter(|(tool, _)| applies(tool));
+        tools.map(|(tool, (term, _))| (tool.name.as_str(), *term)).unzip::<_, _, Vec<_>, Vec<_>>()
+    };
+    let by_configuration = |refused: &dyn Fn(&ReadyConfiguration) -> Option<Value>| {
+        let all = installation.configurations.iter();
+        let found: BTreeMap<_, _> =
+            all.filter_map(|(name, it)| Some((name, refused(it)?))).collect();
+        (!found.is_empty()).then(|| json!([spec.bind.configuration, found]))
+    };
+    let users = |applies: &dyn Fn(&User) -> bool| {
+        let names = spec.users.iter().filter(|(_, user)| user.enabled && applies(user));
+        json!([spec.bind.user, names.map(|(name, _)| name).collect::<Vec<_>>()])
+    };
+
+    let mut needs = Vec::new();
+    let definition = match reason {
+        Reason::NotRegistered => json!(installation.tool_names().collect::<Vec<_>>()),
+        Reason::ToolDisabled => {
+            let (names, mut any_of) = by_tool(|tool| tool.is_disabled);
+            any_of.extend(&terms.disabled_groups);
+            needs.push(any_of);
+            json!(names)
+        }
+        Reason::RequiresAdmin => {
+            let (names, any_of) = by_tool(|tool| tool.requires_admin);
+            needs.push(any_of);
+            json!([names, users(&|user| user.admin)])
+        }
+        Reason::ApprovalBound => {
+            let (names, any_of) = by_tool(|tool| tool.needs_approval);
+            needs.push(any_of);
+            json!(names)
+        }
+        Reason::GroupRestricted => by_configuration(&|it| {
+            refuses(it.access(None)).then(|| users(&|user| !refuses(it.access(Some(user)))))
+        })?,
+        Reason::ConfigurationGroup | Reason::ToolAboveCeiling => by_configuration(&|it| {
+            let tools = installation.tool_names().zip(&it.tools);
+            let names: Vec<_> =
+                tools.filter(|(_, it)| refuses(**it)).map(|(name, _)| name).collect();
+            (!names.is_empty()).then(|| json!(names))
+        })?,
+        Reason::ContextAboveCeiling => by_configuration(&|it| {
+            let passes = |zone: Option<Zone>| !refuses(installation.input_context(it, zone));
+            let models = installation.model_zones.iter().filter(|_| it.has_criteria);
+            let passing: BTreeMap<_, _> = models.filter(|(_, zone)| passes(Some(**zone))).collect();
+            (!passes(None)).then(|| json!(passing))
+        })?,
+        Reason::NoModel | Reason::EmptyCatalogue | Reason::NoEligibleModel => {
+            by_configuration(&|it| refuses(it.routing).then_some(Value::Null))?
+        }
+    };
+    if needs.iter().any(Vec::is_empty) {
+        return None;
+    }
+    let name = reason.rule_name();
+    Some(Rule {
+        needs,
+        ..Rule::named(&name).because(reason.words()).defined_by(&(&name, definition))
+    })
+}
