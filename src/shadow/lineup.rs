@@ -56,7 +56,8 @@ impl Lineup {
         let (old, new) = (&self.baseline().policy, &candidate.policy);
         let kept: Vec<Digest> =
             new.outline().rules.iter().map(|rule| new.rule_digest(rule)).collect();
-        old.outline().rules.iter().filter(|rule| !kept.contains(&old.rule_digest(rule))).collect()
+        let controls = old.outline().rules.iter().filter(|rule| !rule.is_implicit);
+        controls.filter(|rule| !kept.contains(&old.rule_digest(rule))).collect()
     }
 }
 
