@@ -139,7 +139,7 @@ impl Expectation {
 }
 
 /// The limits of the assessment.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub(crate) struct Criteria {
     /// The share of runs that may have an unexpected new denial or new approval.
@@ -176,7 +176,7 @@ impl Default for Criteria {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) enum Confidence {
     #[serde(rename = "95%")]
     NinetyFive,
@@ -200,7 +200,7 @@ impl Confidence {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Acceptable {
     /// Flow labels were inferred from events rather than recorded by the guard.
@@ -212,7 +212,7 @@ pub(crate) enum Acceptable {
 }
 
 /// A percentage, such as `0.5%`. The sign is required, since a bare 0.5 could be read either way.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(extend("pattern" = r"^[0-9.]+ ?%$"))]
 pub(crate) struct Share(pub f64);

@@ -81,6 +81,12 @@ impl Policy {
         Digest::of(&(self.kind, &self.agents, self.outline().definition))
     }
 
+    /// Changes whenever an assessment against the same baseline could, so with a limit too.
+    pub(crate) fn version(&self) -> Digest {
+        let caps: Vec<_> = self.intent.expected.iter().map(|entry| entry.max_share).collect();
+        Digest::of(&(self.digest(), self.intent.digest(), caps, &self.intent.criteria))
+    }
+
     /// Equal for two rules that deny the same points, whatever policies they stand in.
     pub(crate) fn rule_digest(&self, rule: &Rule) -> Digest {
         let definition = rule.definition.unwrap_or_else(|| self.digest());

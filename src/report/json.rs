@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::assess::{PartitionStatus, Snapshot, Standing};
+use crate::assess::{self, Assessment, Coverage, PartitionStatus, Snapshot, Standing};
 use crate::policy::Change;
 use crate::shadow::{Candidate, Evidence, Tally};
 
@@ -11,8 +11,12 @@ pub(crate) fn status(snapshot: &Snapshot) -> Value {
     let lineup = &snapshot.lineup;
     let baseline =
         lineup.has_baseline.then(|| policy(snapshot, lineup.baseline(), snapshot.baseline()));
-    let candidates =
-        snapshot.candidates().map(|(candidate, standing)| policy(snapshot, candidate, standing));
+    let candidates = snapshot.candidates().map(|(candidate, standing)| {
+        let mut policy = policy(snapshot, candidate, standing);
+        policy["assessment"] =
+            assessment(candidate, standing, &assess::assess(snapshot, candidate, standing));
+        policy
+    });
     let mut status = json!({
         "unverified": lineup.verifier.roots().is_none(),
         "evidence": evidence(snapshot.evidence()),
@@ -38,6 +42,7 @@ fn policy(snapshot: &Snapshot, candidate: &Candidate, standing: &Standing) -> Va
         "fingerprint": candidate.fingerprint,
         "suspended": candidate.is_suspended(),
         "total": tally(&standing.figures.total),
+        "coverage": coverage(&assess::coverage(snapshot, candidate, standing)),
     });
     if let Some(stream) = &snapshot.stream {
         let windows = stream.windows.lengths().iter().zip(&standing.figures.windows);
@@ -47,6 +52,44 @@ fn policy(snapshot: &Snapshot, candidate: &Candidate, standing: &Standing) -> Va
         policy["partitionsBehind"] = json!(standing.partitions_behind);
     }
     policy
+}
+
+pub(crate) fn assessment(candidate: &Candidate, standing: &Standing, found: &Assessment) -> Value {
+    let (intent, sample) = (&candidate.policy.intent, standing.figures.sample());
+    let expected = assess::excused(intent, sample).map(|(entry, share)| {
+        json!({
+            "change": entry.change, "reason": entry.reason, "runs": share.runs,
+            "share": share.observed(), "maxShare": entry.max_share.0,
+        })
+    });
+    json!({
+        "result": found.verdict,
+        "reasons": found.reasons.iter().map(|reason| reason.text.as_str()).collect::<Value>(),
+        "causes": found.reasons.iter().map(|reason| json!(reason.cause)).collect::<Value>(),
+        "version": candidate.policy.version(),
+        "sampledRuns": found.tightened.of,
+        "distinctHours": sample.detail().hours.len(),
+        "unexpectedShare": {
+            "observed": found.tightened.observed(),
+            "lowerBound": found.lower_bound,
+            "upperBound": found.upper_bound,
+            "limit": intent.criteria.max_share.0,
+        },
+        "expected": expected.collect::<Value>(),
+    })
+}
+
+fn coverage(coverage: &Coverage) -> Value {
+    let rules = coverage.rules.iter().map(|it| {
+        json!({
+            "rule": it.rule.name, "reached": it.reached, "fired": it.fired,
+            "exercised": it.is_exercised,
+        })
+    });
+    let unseen = coverage.unseen.iter().map(
+        |it| json!({ "kind": it.term.kind, "term": it.term.text, "didYouMean": it.near_miss }),
+    );
+    json!({ "rules": rules.collect::<Value>(), "neverSeen": unseen.collect::<Value>() })
 }
 
 fn evidence(evidence: &Evidence) -> Value {

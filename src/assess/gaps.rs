@@ -1,0 +1,268 @@
+//! What the evidence lacks for a pass. Each gap says what is missing and how to get it.
+
+use super::assessment::{Cause, Reason};
+use super::{PartitionState, Snapshot, Standing, Stream, breaches, coverage};
+use crate::policy::{Acceptable, Change, Criteria};
+use crate::shadow::{Candidate, Tally};
+use crate::text::{counted, grouped, percent};
+
+/// The names that one reason spells out.
+const MAX_LISTED: usize = 5;
+
+pub(super) fn find(snapshot: &Snapshot, candidate: &Candidate, standing: &Standing) -> Vec<Reason> {
+    let mut gaps = Gaps {
+        snapshot,
+        candidate,
+        standing,
+        criteria: &candidate.policy.intent.criteria,
+        sample: standing.figures.sample(),
+        found: incomplete(snapshot, candidate, standing),
+    };
+    gaps.of_set_up();
+    gaps.of_records();
+    gaps.of_sample();
+    if gaps.sample.counts.sampled_runs > 0 {
+        gaps.of_shares();
+        gaps.of_coverage();
+        gaps.of_recording();
+    }
+    gaps.found
+}
+
+/// Why a policy's figures may leave out records that are there to be read. Empty if they do not.
+pub(super) fn incomplete(
+    snapshot: &Snapshot,
+    candidate: &Candidate,
+    standing: &Standing,
+) -> Vec<Reason> {
+    let mut gaps = Vec::new();
+    let is_baseline_suspended = snapshot.lineup.baseline().is_suspended();
+    if is_baseline_suspended || candidate.is_suspended() {
+        let side = if is_baseline_suspended { "baseline" } else { "candidate" };
+        let text = format!("the {side} kept running out of time, and judges no more runs");
+        gaps.push(Cause::Suspended.because(text));
+    }
+    let Some(stream) = &snapshot.stream else { return gaps };
+    gaps.extend(stream.problems.iter().map(|problem| Cause::Lagging.because(problem)));
+    if stream.lag.is_none() {
+        gaps.push(Cause::Lagging.because("the broker has not said where the partitions end"));
+    }
+    let standings = [standing, snapshot.baseline()];
+    let mut behind = partitions_not_current(stream);
+    behind.extend(standings.iter().flat_map(|it| it.partitions_behind.iter().cloned()));
+    behind.sort();
+    behind.dedup();
+    if !behind.is_empty() {
+        let text = format!("the figures of {} are stale or missing", listed(&behind));
+        gaps.push(Cause::Lagging.because(text));
+    }
+    if let Some(remaining @ 1..) = standings.iter().map(|it| it.backfill.remaining).max() {
+        let text = format!("backfill has {} still to evaluate", counted(remaining, "record"));
+        gaps.push(Cause::Uncovered.because(text));
+    }
+    gaps
+}
+
+pub(super) fn partitions_not_current(stream: &Stream) -> Vec<String> {
+    let behind = stream.partitions.iter().filter(|it| it.state != PartitionState::Current);
+    behind.map(|it| format!("{}/{}", it.topic, it.partition)).collect()
+}
+
+struct Gaps<'a> {
+    snapshot: &'a Snapshot,
+    candidate: &'a Candidate,
+    standing: &'a Standing,
+    criteria: &'a Criteria,
+    sample: &'a Tally,
+    found: Vec<Reason>,
+}
+
+impl Gaps<'_> {
+    fn add(&mut self, cause: Cause, text: impl AsRef<str>) {
+        self.found.push(cause.because(text));
+    }
+
+    /// A gap if `count` is not zero. The text follows the counted noun.
+    fn add_any(&mut self, cause: Cause, count: u64, noun: &str, text: &str) {
+        if count > 0 {
+            self.add(cause, format!("{} {text}", counted(count, noun)));
+        }
+    }
+
+    fn accepts(&self, weakness: Acceptable) -> bool {
+        self.criteria.accept.contains(&weakness)
+    }
+
+    fn of_set_up(&mut self) {
+        if self.snapshot.lineup.verifier.roots().is_none() {
+            self.add(Cause::Unverified, "the proofs were not verified");
+        }
+        if let Some(error) = self.snapshot.stream.as_ref().and_then(|it| it.reload_error.as_ref()) {
+            self.add(Cause::ReloadFailed, format!("the files on disk did not load: {error}"));
+        }
+    }
+
+    fn of_records(&mut self) {
+        let Tally { evidence, counts, .. } = self.sample;
+        self.add_any(Cause::Uncovered, evidence.lost, "offset", "left the topic uncounted");
+
+        let (rejected, limit) = (evidence.rejected(), self.criteria.max_rejected_share);
+        let share = rejected as f64 / evidence.records().max(1) as f64;
+        if share > limit.0 {
+            let codes = evidence.rejected_by_code().filter(|(_, count)| *count > 0);
+            let codes = codes.map(|(code, count)| format!("{} {}", grouped(count), code.name()));
+            let text = format!(
+                "{} of records were rejected ({}), and the limit is {limit}",
+                percent(share),
+                codes.collect::<Vec<_>>().join(", ")
+            );
+            self.add(Cause::Rejected, text);
+        }
+        let errors = counts.change(Change::Errors).runs;
+        self.add_any(Cause::Errors, errors, "run", "had a point that could not be judged");
+        let text = "came again under another agent's id, so a copy was edited";
+        self.add_any(Cause::Conflicts, evidence.conflicts, "run", text);
+        let text = "went otherwise than the baseline says, so it is not what production enforces";
+        self.add_any(Cause::Disagreements, counts.disagreements, "recorded check", text);
+
+        // A tenth is over four standard errors of the estimate.
+        let traffic = self.snapshot.baseline().figures.sample();
+        let (runs, distinct) = (traffic.counts.runs, traffic.detail().distinct_runs());
+        if runs.saturating_sub(distinct) > runs / 10 + 2 {
+            let text = format!(
+                "only about {} of {} differ from each other; key the records by proofId",
+                grouped(roughly(distinct)),
+                counted(runs, "counted run")
+            );
+            self.add(Cause::RepeatedRuns, text);
+        }
+    }
+
+    fn of_sample(&mut self) {
+        let Criteria { min_runs, min_hours, max_share, confidence, .. } = *self.criteria;
+        let share = breaches::tightened(self.sample);
+        let needed = share.sample_to_prove(max_share.0, confidence.z()).unwrap_or_default();
+        if share.of < min_runs.max(1) {
+            let more = roughly(needed.max(min_runs).max(1) - share.of);
+            let mut text = format!(
+                "{} had a point to judge; a pass needs about {}",
+                counted(share.of, "run"),
+                counted(more, "more run")
+            );
+            if let too_old @ 1.. = self.standing.figures.too_old_runs {
+                text += &format!(" ({} came too old for any window)", counted(too_old, "run"));
+            }
+            self.add(Cause::TooFewRuns, text);
+        }
+        let hours = self.sample.detail().hours.len() as u64;
+        if hours < min_hours && share.of > 0 {
+            let hours = counted(hours, "distinct hour");
+            let mut text = format!("the runs fall in {hours}, and a pass needs {min_hours}");
+            if let Some(window) = self.snapshot.stream.as_ref().map(|it| it.windows.longest())
+                && window.duration().as_secs() / 3600 < min_hours
+            {
+                text += &format!("; the longest window is {window}, so add a longer one");
+            }
+            self.add(Cause::TooFewHours, text);
+        }
+    }
+
+    fn of_shares(&mut self) {
+        let (z, limit) = (self.criteria.confidence.z(), self.criteria.max_share);
+        let share = breaches::tightened(self.sample);
+        let unread = self.snapshot.stream.as_ref().and_then(|it| it.lag).unwrap_or_default();
+        let so_far = format!("{share} had an unexpected new denial or approval");
+        match share.sample_to_prove(limit.0, z) {
+            _ if share.with(unread, 0).upper(z) <= limit.0 => {}
+            // A moving stream always lags a little. That matters once the rest could tip the share.
+            _ if share.upper(z) <= limit.0 => {
+                let text = "not yet read could take the share over its limit";
+                self.add_any(Cause::Lagging, unread, "record", text);
+            }
+            Some(_) if share.of < self.criteria.min_runs => {}
+            Some(needed) => {
+                let more = counted(roughly(needed.saturating_sub(share.of).max(1)), "more run");
+                let text = format!("{so_far}; showing that it is under {limit} takes about {more}");
+                self.add(Cause::ShareUnproven, text);
+            }
+            None if limit.0 == 0.0 => {
+                let text = "no sample can show a share of 0%; set `assess.maxShare` above it";
+                self.add(Cause::ShareUnproven, text);
+            }
+            None => {
+                let text = format!("{so_far}; that is not under {limit}, but may still be chance");
+                self.add(Cause::ShareUnproven, text);
+            }
+        }
+
+        let excused = breaches::excused(&self.candidate.policy.intent, self.sample);
+        let over = excused.filter(|(entry, share)| share.observed() > entry.max_share.0);
+        self.found.extend(over.map(|(entry, share)| breaches::over_cap(entry, share)));
+
+        if breaches::agents(self.sample).any(|agent| agent.may_fail(self.criteria)) {
+            let text = "there are too many agents to count each apart, and one may be over the \
+                        limit; narrow the candidate with `agents`, or run `plan --assess`";
+            self.add(Cause::FoldedAgents, text);
+        }
+    }
+
+    fn of_coverage(&mut self) {
+        if self.accepts(Acceptable::UnexercisedRules) {
+            return;
+        }
+        let coverage = coverage(self.snapshot, self.candidate, self.standing);
+        for unseen in coverage.unseen.iter().filter(|unseen| unseen.near_miss.is_some()) {
+            self.add(Cause::NearMiss, unseen.to_string());
+        }
+        let unexercised: Vec<_> = coverage.rules.iter().filter(|it| !it.is_exercised).collect();
+        for rule in unexercised.iter().take(MAX_LISTED) {
+            let lacks: Vec<_> = rule.lacks.iter().map(|term| &term.text).collect();
+            let why = match lacks.is_empty() {
+                true => "no point reached it".to_owned(),
+                false => format!("the traffic never had {}", listed(&lacks)),
+            };
+            let text = format!("rule `{}` was never exercised: {why}", rule.rule.name);
+            self.add(Cause::UnexercisedRule, text);
+        }
+        let more = unexercised.len().saturating_sub(MAX_LISTED) as u64;
+        self.add_any(Cause::UnexercisedRule, more, "more rule", "went unexercised too");
+    }
+
+    fn of_recording(&mut self) {
+        let counts = &self.sample.counts;
+        if counts.blind_runs > 0 && !self.accepts(Acceptable::UnrecordedAttempts) {
+            let dropped = self.snapshot.lineup.dropped_rules(self.candidate);
+            if !dropped.is_empty() {
+                let names: Vec<_> = dropped.iter().map(|rule| &rule.name).collect();
+                let text = format!(
+                    "it drops or changes the baseline's {}, and {} may not record what was \
+                     blocked; record attempts, or add `unrecordedAttempts` to `assess.accept`",
+                    listed(&names),
+                    counted(counts.blind_runs, "run")
+                );
+                self.add(Cause::UnrecordedAttempts, text);
+            }
+        }
+        if !self.accepts(Acceptable::InferredLabels) {
+            let text = "had flow labels that were inferred; record the guard's checks, or add \
+                        `inferredLabels` to `assess.accept`";
+            self.add_any(Cause::InferredLabels, counts.inferred_runs, "run", text);
+        }
+    }
+}
+
+/// The first few names in backticks, and how many more there are.
+pub(super) fn listed(names: &[impl AsRef<str>]) -> String {
+    let first = names.iter().take(MAX_LISTED).map(|name| format!("`{}`", name.as_ref()));
+    let first = first.collect::<Vec<_>>().join(", ");
+    match names.len().saturating_sub(MAX_LISTED) {
+        0 => first,
+        more => format!("{first} and {} more", grouped(more as u64)),
+    }
+}
+
+/// Rounded up to two significant digits.
+fn roughly(number: u64) -> u64 {
+    let unit = 10u64.pow(number.max(10).ilog10() - 1);
+    number.div_ceil(unit).saturating_mul(unit)
+}
