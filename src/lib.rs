@@ -13,6 +13,8 @@ mod assess;
 mod digest;
 mod document;
 mod files;
+mod http;
+mod notify;
 mod pattern;
 mod period;
 mod report;

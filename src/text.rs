@@ -18,6 +18,12 @@ impl Display for Inert<'_> {
     }
 }
 
+/// An error and its causes on one line. An HTTP client's own message seldom says what went wrong.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| (*error).source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
 /// A whole number with thousands separators.
 pub(crate) fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()

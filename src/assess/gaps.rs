@@ -43,19 +43,8 @@ pub(super) fn incomplete(
         gaps.push(Cause::Suspended.because(text));
     }
     let Some(stream) = &snapshot.stream else { return gaps };
-    gaps.extend(stream.problems.iter().map(|problem| Cause::Lagging.because(problem)));
-    if stream.lag.is_none() {
-        gaps.push(Cause::Lagging.because("the broker has not said where the partitions end"));
-    }
     let standings = [standing, snapshot.baseline()];
-    let mut behind = partitions_not_current(stream);
-    behind.extend(standings.iter().flat_map(|it| it.partitions_behind.iter().cloned()));
-    behind.sort();
-    behind.dedup();
-    if !behind.is_empty() {
-        let text = format!("the figures of {} are stale or missing", listed(&behind));
-        gaps.push(Cause::Lagging.because(text));
-    }
+    gaps.extend(lags(stream, &standings));
     if let Some(remaining @ 1..) = standings.iter().map(|it| it.backfill.remaining).max() {
         let text = format!("backfill has {} still to evaluate", counted(remaining, "record"));
         gaps.push(Cause::Uncovered.because(text));
@@ -63,9 +52,21 @@ pub(super) fn incomplete(
     gaps
 }
 
-pub(super) fn partitions_not_current(stream: &Stream) -> Vec<String> {
+/// What keeps the stream as a whole, or the figures of `standings`, from being current.
+pub(super) fn lags(stream: &Stream, standings: &[&Standing]) -> Vec<Reason> {
+    let mut lags = stream.problems.clone();
+    if stream.lag.is_none() {
+        lags.push("the broker has not said where the partitions end".to_owned());
+    }
     let behind = stream.partitions.iter().filter(|it| it.state != PartitionState::Current);
-    behind.map(|it| format!("{}/{}", it.topic, it.partition)).collect()
+    let mut behind: Vec<_> = behind.map(|it| format!("{}/{}", it.topic, it.partition)).collect();
+    behind.extend(standings.iter().flat_map(|it| it.partitions_behind.iter().cloned()));
+    behind.sort();
+    behind.dedup();
+    if !behind.is_empty() {
+        lags.push(format!("the figures of {} are stale or missing", listed(&behind)));
+    }
+    lags.iter().map(|text| Cause::Lagging.because(text)).collect()
 }
 
 struct Gaps<'a> {

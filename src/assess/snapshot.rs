@@ -93,6 +93,10 @@ impl Snapshot {
         self.lineup.candidates().iter().zip(&self.standings[1..])
     }
 
+    pub fn candidate(&self, name: &str) -> Option<(&Candidate, &Standing)> {
+        self.candidates().find(|(candidate, _)| candidate.name() == name)
+    }
+
     /// What became of every record so far.
     pub fn evidence(&self) -> &Evidence {
         &self.baseline().figures.total.evidence

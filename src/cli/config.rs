@@ -25,6 +25,8 @@ pub(super) struct Config {
     pub limits: Limits,
     /// The rolling windows. The assessment rests on the longest.
     pub windows: Windows,
+    pub http: crate::http::Settings,
+    pub alerts: crate::notify::Settings,
 
     /// Where relative paths start.
     #[serde(skip)]

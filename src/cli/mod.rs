@@ -1,6 +1,7 @@
 //! The command line: a file for each command, the configuration, and the wiring between stages.
 //! Results go to standard output; logs and progress go to standard error.
 
+mod assess;
 mod config;
 mod inputs;
 mod plan;
@@ -38,6 +39,7 @@ Exit codes:
 #[derive(Subcommand)]
 enum Command {
     Plan(plan::Args),
+    Assess(assess::Args),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -62,6 +64,7 @@ pub fn main() -> ExitCode {
     start_logging(cli.log_format);
     let outcome = match cli.command {
         Command::Plan(args) => plan::run(args),
+        Command::Assess(args) => assess::run(args),
     };
     match outcome {
         Ok(exit) => ExitCode::from(exit as u8),

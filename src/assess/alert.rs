@@ -1,0 +1,149 @@
+//! What an alert is: its kind, what it is about, and what it tells.
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::shadow::{Example, Place};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum AlertKind {
+    BlastRadius,
+    NewlyAllowed,
+    DenialDrift,
+    PolicyErrors,
+    ReadyToEnforce,
+    BaselineDisagrees,
+    ProofsTampered,
+    UnknownKey,
+    ProofsRejected,
+    NoDecisionPoints,
+    ReloadFailed,
+    StreamStalled,
+}
+
+impl AlertKind {
+    pub const OF_CANDIDATES: [Self; 5] = [
+        Self::BlastRadius,
+        Self::NewlyAllowed,
+        Self::DenialDrift,
+        Self::PolicyErrors,
+        Self::ReadyToEnforce,
+    ];
+
+    /// About the baseline, the traffic or the service.
+    pub const OF_THE_STREAM: [Self; 9] = [
+        Self::DenialDrift,
+        Self::PolicyErrors,
+        Self::BaselineDisagrees,
+        Self::ProofsTampered,
+        Self::UnknownKey,
+        Self::ProofsRejected,
+        Self::NoDecisionPoints,
+        Self::ReloadFailed,
+        Self::StreamStalled,
+    ];
+
+    /// The `alertname`, which is also the heading of its runbook.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BlastRadius => "ShadowplanBlastRadius",
+            Self::NewlyAllowed => "ShadowplanNewlyAllowed",
+            Self::DenialDrift => "ShadowplanDenialDrift",
+            Self::PolicyErrors => "ShadowplanPolicyErrors",
+            Self::ReadyToEnforce => "ShadowplanReadyToEnforce",
+            Self::BaselineDisagrees => "ShadowplanBaselineDisagrees",
+            Self::ProofsTampered => "ShadowplanProofsTampered",
+            Self::UnknownKey => "ShadowplanUnknownKey",
+            Self::ProofsRejected => "ShadowplanProofsRejected",
+            Self::NoDecisionPoints => "ShadowplanNoDecisionPoints",
+            Self::ReloadFailed => "ShadowplanReloadFailed",
+            Self::StreamStalled => "ShadowplanStreamStalled",
+        }
+    }
+
+    /// A candidate enforces nothing, so only a sign of an attack is worth waking someone for.
+    pub fn severity(self) -> &'static str {
+        match self {
+            Self::ProofsTampered => "critical",
+            Self::ReadyToEnforce => "info",
+            _ => "warning",
+        }
+    }
+
+    fn headline(self) -> &'static str {
+        match self {
+            Self::BlastRadius => "would stop more runs than its limit allows",
+            Self::NewlyAllowed => "would allow what the baseline stops",
+            Self::DenialDrift => "denies an unusual share of runs",
+            Self::PolicyErrors => "cannot judge some runs",
+            Self::ReadyToEnforce => "is ready to enforce",
+            Self::BaselineDisagrees => "The live guard disagrees with the baseline",
+            Self::ProofsTampered => "Proofs may have been tampered with",
+            Self::UnknownKey => "Proofs are signed with an unknown key",
+            Self::ProofsRejected => "Records are being rejected",
+            Self::NoDecisionPoints => "An agent's proofs hold no decision points",
+            Self::ReloadFailed => "Changed files did not load",
+            Self::StreamStalled => "The figures are falling behind the stream",
+        }
+    }
+}
+
+/// The stored state of the notifications holds these, by the names of their fields.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Alert {
+    pub kind: AlertKind,
+    /// Absent where the alert is about the baseline, the traffic or the service.
+    pub candidate: Option<String>,
+    pub owner: Option<String>,
+    /// Present where the alert holds for only one version of the candidate.
+    pub version: Option<Digest>,
+    /// Text from proofs is defanged here, as it may end up in anyone's chat template.
+    pub description: String,
+    /// As they were recorded.
+    pub examples: Vec<Example>,
+    pub rejected_records: Vec<Place>,
+}
+
+impl Alert {
+    /// One line, with no text from a proof.
+    pub fn summary(&self) -> String {
+        let headline = self.kind.headline();
+        match &self.candidate {
+            Some(name) => format!("Candidate {name} {headline}"),
+            None if AlertKind::OF_CANDIDATES.contains(&self.kind) => {
+                format!("The baseline {headline}")
+            }
+            None => headline.to_owned(),
+        }
+    }
+}
+
+/// Text in which no chat or mail program finds a link, a mention or a tag.
+pub(crate) fn defanged(text: &str) -> String {
+    let mut safe = String::new();
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        match (character, characters.peek()) {
+            ('<', _) => safe.push('‹'),
+            ('>', _) => safe.push('›'),
+            ('@', _) => safe.push_str("[at]"),
+            (':', Some('/')) => safe.push_str("[:]"),
+            ('.', Some(next)) if next.is_alphabetic() => safe.push_str("[.]"),
+            _ => safe.push(character),
+        }
+    }
+    crate::text::Inert(&safe.replace("](", "] (")).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_and_mentions_are_defanged_and_figures_are_not() {
+        assert_eq!(
+            defanged("<!here> @all [a](https://x.example) @(b) 0.5%\n"),
+            r"‹!here› [at]all [a] (https[:]//x[.]example) [at] (b) 0.5%\n"
+        );
+    }
+}

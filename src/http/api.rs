@@ -1,0 +1,60 @@
+//! The JSON API: the status of the whole group, and one candidate's assessment.
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::{Method, StatusCode};
+use axum::response::Response;
+use serde::Deserialize;
+
+use super::{Problem, Service};
+use crate::assess::{Snapshot, Verdict, assess};
+use crate::digest::Digest;
+use crate::report;
+use crate::shadow::Candidate;
+use crate::text::nearest;
+
+pub(super) async fn status(State(service): State<Service>) -> Response {
+    service.answer(|source| Json(report::json::status(&source.snapshot()))).await
+}
+
+/// A misspelt `version` must not get the answer for whatever is loaded.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Question {
+    version: Option<Digest>,
+}
+
+/// A GET always answers 200, as Argo Rollouts reads the body and takes any other status for an
+/// error. A POST answers 200 only for a pass, as Flagger reads nothing but the status.
+pub(super) async fn assessment(
+    State(service): State<Service>,
+    method: Method,
+    Path(name): Path<String>,
+    Query(question): Query<Question>,
+) -> Response {
+    let answer = service.answer(move |source| {
+        let snapshot = source.fresh_snapshot();
+        let (candidate, standing) =
+            snapshot.candidate(&name).ok_or_else(|| no_candidate(&snapshot, &name))?;
+        let loaded = candidate.policy.version();
+        let found = assess(&snapshot, candidate, standing)
+            .for_version(question.version.unwrap_or(loaded), loaded);
+
+        let mut body = report::json::assessment(candidate, standing, &found);
+        body["candidate"] = candidate.name().into();
+        let is_refusal = method == Method::POST && found.verdict != Verdict::Pass;
+        let status = if is_refusal { StatusCode::PRECONDITION_FAILED } else { StatusCode::OK };
+        Ok::<_, Problem>((status, Json(body)))
+    });
+    answer.await
+}
+
+fn no_candidate(snapshot: &Snapshot, name: &str) -> Problem {
+    let names: Vec<_> = snapshot.lineup.candidates().iter().map(Candidate::name).collect();
+    let hint = match nearest(name, names.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if names.is_empty() => "none is loaded".to_owned(),
+        None => format!("the candidates are {}", names.join(", ")),
+    };
+    Problem::new(StatusCode::NOT_FOUND, format!("there is no candidate `{name}`; {hint}"))
+}

@@ -1,0 +1,104 @@
+//! What the service answers over HTTP: metrics, probes and the API. Every answer is made from a
+//! [`Source`], so this knows nothing of Kafka.
+
+mod access;
+mod api;
+mod metrics;
+mod settings;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+
+use crate::assess::Source;
+use crate::document::LoadError;
+use access::Access;
+pub(crate) use settings::Settings;
+
+/// Every route, for a listener at `bound`. Paths of secrets start at `folder`.
+pub(crate) fn router(
+    source: Arc<dyn Source>,
+    settings: &Settings,
+    folder: &Path,
+    bound: SocketAddr,
+) -> Result<Router, LoadError> {
+    let access = Arc::new(Access::new(settings, folder, bound)?);
+    let guarded = Router::new()
+        .route("/api/v1/status", get(api::status))
+        .route("/api/v1/candidates/{name}/assessment", get(api::assessment).post(api::assessment))
+        .route_layer(from_fn_with_state(Arc::clone(&access), access::require_token));
+    let open = Router::new()
+        .route("/metrics", get(scrape))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness));
+    Ok(guarded
+        .merge(open)
+        .layer(from_fn_with_state(access, access::refuse_foreign_hosts))
+        .layer(map_response(with_common_headers))
+        .with_state(Service { source, series_budget: settings.series_budget }))
+}
+
+#[derive(Clone)]
+struct Service {
+    source: Arc<dyn Source>,
+    series_budget: usize,
+}
+
+impl Service {
+    /// Makes a response where blocking is allowed, so that the probes always get through.
+    async fn answer<R: IntoResponse>(
+        self,
+        make: impl FnOnce(&dyn Source) -> R + Send + 'static,
+    ) -> Response {
+        let made = tokio::task::spawn_blocking(move || make(&*self.source).into_response()).await;
+        made.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    }
+}
+
+/// A refusal, as `{"error": …}`.
+struct Problem {
+    status: StatusCode,
+    text: String,
+}
+
+impl Problem {
+    fn new(status: StatusCode, text: impl Into<String>) -> Self {
+        Self { status, text: text.into() }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.status, Json(serde_json::json!({ "error": self.text }))).into_response()
+    }
+}
+
+async fn scrape(State(service): State<Service>) -> Response {
+    let budget = service.series_budget;
+    let render = move |source: &dyn Source| match metrics::render(source, budget) {
+        Ok(text) => Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)),
+        Err(error) => Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
+    };
+    service.answer(render).await
+}
+
+async fn readiness(State(service): State<Service>) -> Response {
+    let probe = |source: &dyn Source| match source.unready() {
+        None => (StatusCode::OK, "ready\n".to_owned()),
+        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {why}\n")),
+    };
+    service.answer(probe).await
+}
+
+/// A cached pass would be a false one.
+async fn with_common_headers(response: Response) -> impl IntoResponse {
+    ([(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], response)
+}

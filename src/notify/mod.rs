@@ -1,0 +1,202 @@
+//! Tells the log, Alertmanager, Slack and webhooks when an alert fires or resolves.
+//!
+//! One instance of a group has this duty, and stores what it has told for the next. It only reads
+//! snapshots, so no receiver can slow the stream, and each has a request of its own in flight, so
+//! none can slow another.
+
+mod ledger;
+mod message;
+mod receiver;
+mod settings;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::MissedTickBehavior;
+
+use crate::assess::{self, AlertDuty, AlertKind, Source};
+use crate::document::LoadError;
+use crate::period::now_ms;
+use crate::text::{Inert, with_causes};
+use ledger::{Episode, Ledger, Unreadable};
+use message::Letterhead;
+use receiver::{Failure, Protocol, Receiver};
+pub(crate) use settings::Settings;
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a stop waits for requests in flight. One that takes longer is sent again later.
+const STOP_GRACE: Duration = Duration::from_secs(2);
+
+pub(crate) struct Notifier {
+    settings: Settings,
+    letterhead: Letterhead,
+    client: reqwest::Client,
+    receivers: Vec<Receiver>,
+    in_flight: JoinSet<Delivery>,
+    duty: Option<Duty>,
+}
+
+struct Duty {
+    term: u64,
+    ledger: Ledger,
+    has_unstored_changes: bool,
+    /// What a newer release stored is never overwritten.
+    may_store: bool,
+}
+
+struct Delivery {
+    receiver: usize,
+    episodes: Vec<Episode>,
+    outcome: Result<(), Failure>,
+}
+
+impl Notifier {
+    /// Paths of secrets start at `folder`.
+    pub fn new(
+        settings: &Settings,
+        folder: &Path,
+        group: &str,
+        console_url: String,
+    ) -> Result<Self, LoadError> {
+        let lists = [
+            (Protocol::Alertmanager, &settings.alertmanager),
+            (Protocol::Slack, &settings.slack),
+            (Protocol::Webhook, &settings.webhook),
+        ];
+        let receivers = lists.into_iter().flat_map(|(protocol, endpoints)| {
+            let endpoints = endpoints.0.iter().enumerate();
+            endpoints.map(move |(index, endpoint)| Receiver::new(protocol, index, endpoint, folder))
+        });
+        // A redirect can turn the POST into a GET, which would succeed and deliver nothing.
+        let client = reqwest::Client::builder()
+            .user_agent(concat!("shadowplan/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(REQUEST_TIMEOUT)
+            .build();
+        Ok(Self {
+            settings: settings.clone(),
+            letterhead: Letterhead { group: group.to_owned(), console_url },
+            client: client
+                .map_err(|error| LoadError::new("alerts".as_ref(), with_causes(&error)))?,
+            receivers: receivers.collect::<Result<_, _>>()?,
+            in_flight: JoinSet::new(),
+            duty: None,
+        })
+    }
+
+    /// Works until `stop` is true or its sender is gone, and stores its state before it returns.
+    pub async fn run(mut self, source: Arc<dyn Source>, mut stop: watch::Receiver<bool>) {
+        let mut looks = tokio::time::interval(LOOK_EVERY);
+        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                biased;
+                () = async { drop(stop.wait_for(|stop| *stop).await) } => break,
+                Some(Ok(delivery)) = self.in_flight.join_next() => self.settle(delivery),
+                _ = looks.tick() => self.look(&source).await,
+            }
+            self.dispatch();
+        }
+        let drain = async {
+            while let Some(Ok(delivery)) = self.in_flight.join_next().await {
+                self.settle(delivery);
+            }
+        };
+        tokio::time::timeout(STOP_GRACE, drain).await.ok();
+        self.store(&source).await;
+    }
+
+    async fn look(&mut self, source: &Arc<dyn Source>) {
+        let seen = ask(source, |source| {
+            let (duty, snapshot) = (source.alert_duty()?, source.snapshot());
+            Some((duty, assess::conditions(&snapshot), snapshot))
+        });
+        let Some((offered, conditions, snapshot)) = seen.await.flatten() else {
+            self.duty = None;
+            return;
+        };
+        self.duty.take_if(|duty| duty.term != offered.term);
+        let duty = self.duty.get_or_insert_with(|| Duty::take_on(&offered));
+        let absence = |alert: &_| assess::absence(&snapshot, alert);
+        for episode in duty.ledger.advance(conditions, absence, &self.settings, now_ms()) {
+            duty.has_unstored_changes = true;
+            log(&episode);
+        }
+        self.store(source).await;
+    }
+
+    fn dispatch(&mut self) {
+        let Some(Duty { ledger, .. }) = &self.duty else { return };
+        for (index, receiver) in self.receivers.iter_mut().enumerate() {
+            let due = receiver.next_request(&self.client, ledger, &self.letterhead, now_ms());
+            if let Some((request, episodes)) = due {
+                self.in_flight.spawn(async move {
+                    Delivery { receiver: index, episodes, outcome: receiver::send(request).await }
+                });
+            }
+        }
+    }
+
+    fn settle(&mut self, Delivery { receiver, episodes, outcome }: Delivery) {
+        let receiver = &mut self.receivers[receiver];
+        if receiver.settle(outcome)
+            && let Some(duty) = &mut self.duty
+        {
+            for episode in &episodes {
+                duty.has_unstored_changes |= duty.ledger.mark_told(receiver.id, episode);
+            }
+        }
+    }
+
+    async fn store(&mut self, source: &Arc<dyn Source>) {
+        let Some(duty) = self.duty.as_mut().filter(|it| it.may_store && it.has_unstored_changes)
+        else {
+            return;
+        };
+        duty.has_unstored_changes = false;
+        let term = duty.term;
+        match duty.ledger.encode() {
+            Ok(state) => drop(ask(source, move |source| source.store_alerts(term, state)).await),
+            Err(error) => tracing::error!("cannot store the state of the alerts: {error}"),
+        }
+    }
+}
+
+impl Duty {
+    fn take_on(AlertDuty { term, state }: &AlertDuty) -> Self {
+        let stored = state.as_deref().map(Ledger::decode).transpose();
+        if let Err(error) = &stored {
+            tracing::warn!("alerts may be sent again, since their state cannot be read: {error}");
+        }
+        let may_store = !matches!(stored, Err(Unreadable::Newer(_)));
+        let ledger = stored.ok().flatten().unwrap_or_default();
+        Self { term: *term, ledger, has_unstored_changes: false, may_store }
+    }
+}
+
+/// Calls the source where it may block. `None` if the call panicked.
+async fn ask<T: Send + 'static>(
+    source: &Arc<dyn Source>,
+    question: impl FnOnce(&dyn Source) -> T + Send + 'static,
+) -> Option<T> {
+    let source = Arc::clone(source);
+    spawn_blocking(move || question(&*source)).await.ok()
+}
+
+fn log(episode: &Episode) {
+    let Episode { alert, ended_ms, .. } = episode;
+    let (name, status, candidate) = (alert.kind.name(), episode.status(), &alert.candidate);
+    let (summary, description) = (alert.summary(), Inert(&alert.description));
+    if ended_ms.is_some() {
+        tracing::info!(alert = name, status, candidate, "Resolved: {summary}");
+    } else if alert.kind == AlertKind::ReadyToEnforce {
+        tracing::info!(alert = name, status, candidate, "{summary}. {description}");
+    } else {
+        let examples = message::example_lines(alert).map(|lines| lines.replace('\n', "; "));
+        tracing::warn!(alert = name, status, candidate, examples, "{summary}. {description}");
+    }
+}
