@@ -106,6 +106,8 @@ impl Gaps<'_> {
     fn of_records(&mut self) {
         let Tally { evidence, counts, .. } = self.sample;
         self.add_any(Cause::Uncovered, evidence.lost, "offset", "left the topic uncounted");
+        let text = "could not be read to the end";
+        self.add_any(Cause::Uncovered, self.snapshot.files_cut_short, "file", text);
 
         let (rejected, limit) = (evidence.rejected(), self.criteria.max_rejected_share);
         let share = rejected as f64 / evidence.records().max(1) as f64;

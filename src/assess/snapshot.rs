@@ -11,6 +11,9 @@ pub(crate) struct Snapshot {
     standings: Vec<Standing>,
     /// Absent in a plan.
     pub stream: Option<Stream>,
+    /// Files that damage kept a plan from reading to their end. Each is one rejected record, but
+    /// may hide any number of runs.
+    pub files_cut_short: u64,
 }
 
 /// One policy's figures, and how complete they are.
@@ -76,7 +79,7 @@ impl Snapshot {
     /// `standings` is in the lineup's order.
     pub fn new(lineup: Arc<Lineup>, standings: Vec<Standing>, stream: Option<Stream>) -> Self {
         assert_eq!(standings.len(), lineup.all().len(), "each policy has a standing");
-        Self { lineup, standings, stream }
+        Self { lineup, standings, stream, files_cut_short: 0 }
     }
 
     pub fn of_plan(lineup: Arc<Lineup>, figures: Vec<Figures>) -> Self {

@@ -2,9 +2,12 @@
 //! Results go to standard output; logs and progress go to standard error.
 
 mod assess;
+mod completions;
 mod config;
 mod inputs;
 mod plan;
+mod progress;
+mod verify;
 
 use std::io::{ErrorKind, IsTerminal};
 use std::process::ExitCode;
@@ -40,6 +43,8 @@ Exit codes:
 enum Command {
     Plan(plan::Args),
     Assess(assess::Args),
+    Verify(verify::Args),
+    Completions(completions::Args),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -65,6 +70,8 @@ pub fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Plan(args) => plan::run(args),
         Command::Assess(args) => assess::run(args),
+        Command::Verify(args) => verify::run(args),
+        Command::Completions(args) => completions::run(args),
     };
     match outcome {
         Ok(exit) => ExitCode::from(exit as u8),

@@ -1,68 +1,154 @@
 //! `shadowplan plan`: the evaluation over a finite history.
 
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::ValueEnum;
-use serde_json::json;
+use miette::miette;
 
 use super::inputs::InputArgs;
-use super::{Exit, print};
-use crate::assess::Snapshot;
-use crate::document::LoadError;
+use super::progress::Progress;
+use super::{Exit, OutputError, print};
+use crate::assess::{Snapshot, Verdict, assess};
+use crate::files::Waves;
 use crate::policy::Change;
-use crate::shadow::{Finding, Plan};
+use crate::proof::Verifier;
+use crate::report::{self, advice, json};
+use crate::shadow::{Finding, Lineup, Plan, Wave};
+use crate::text::Inert;
 use crate::trail::Trail;
-use crate::{files, report};
 
 /// Show what each candidate would change, over recorded proofs
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// JSON Lines files of proofs, or - for standard input
-    #[arg(required = true)]
+    /// Files or folders of proofs, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// How to write the plan
-    #[arg(long, default_value = "json")]
+    #[arg(long, default_value = "text")]
     format: Format,
+    /// Say whether each candidate may be enforced, and exit 0 (pass), 1 (fail) or 3 (inconclusive)
+    #[arg(long)]
+    assess: bool,
+    /// Check no signature or hash chain, for trying a policy on proofs whose keys you lack
+    #[arg(long)]
+    unverified: bool,
     #[command(flatten)]
     inputs: InputArgs,
 }
 
+const EXAMPLES: &str = "\
+Examples:
+  shadowplan plan proofs/ --trust-roots roots.json --candidate egress-only.yaml
+  shadowplan plan runs.jsonl.gz --config shadowplan.yaml --assess --format markdown";
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
+    /// For a terminal
+    Text,
+    /// For a comment on a pull request
+    Markdown,
+    /// Every figure, as one document
     Json,
+    /// A line for each changed decision, written as it is found
     Jsonl,
 }
 
 pub(super) fn run(args: Args) -> miette::Result<Exit> {
     let (inputs, _) = args.inputs.resolve()?;
     let trail = &mut Trail::default();
-    let lineup = Arc::new(inputs.lineup(inputs.verifier(trail)?, trail)?);
-    let (mut plan, mut findings) = (Plan::new(&lineup), Vec::new());
-    for path in &args.paths {
-        files::read(path, |wave| findings.extend(plan.add(wave, args.format == Format::Jsonl)))
-            .map_err(|error| LoadError::new(path, error))?;
+    let verifier = if args.unverified {
+        Verifier::unverified(inputs.limits)
+    } else {
+        inputs.verifier(trail)?
+    };
+    let lineup = Arc::new(inputs.lineup(verifier, trail)?);
+    if args.assess && lineup.candidates().is_empty() {
+        return Err(miette!(help = "name one with --candidate", "there is no candidate to assess"));
     }
+
+    let is_streamed = args.format == Format::Jsonl;
+    if is_streamed && args.unverified {
+        print(serde_json::json!({ "unverified": true, "warning": report::UNVERIFIED }))?;
+    }
+    let (mut plan, mut progress) = (Plan::new(&lineup), Progress::new());
+    let bar = progress.bar.clone();
+    let mut count = |wave: &Wave| -> Result<(), OutputError> {
+        let findings = plan.add(wave, is_streamed);
+        progress.add(wave.records().len());
+        if is_streamed {
+            progress.bar.suspend(|| write_findings(&lineup, findings))?;
+        }
+        Ok(())
+    };
+    let mut waves = Waves::open(&args.paths, lineup.verifier.limits().max_bytes, bar)?;
+    while let Some(wave) = waves.next()? {
+        count(wave)?;
+    }
+    drop(progress);
+    let mut snapshot = Snapshot::of_plan(Arc::clone(&lineup), plan.finish());
+    snapshot.files_cut_short = waves.files_cut_short();
+
+    match args.format {
+        Format::Text => print(report::plan(&snapshot, args.assess).text())?,
+        Format::Markdown => print(report::plan(&snapshot, args.assess).markdown())?,
+        Format::Json => print(json::plan(&snapshot))?,
+        Format::Jsonl => log_conclusions(&snapshot, args.assess),
+    }
+    Ok(exit(&snapshot, args.assess))
+}
+
+/// Writes changes to standard output, and logs rejected records.
+fn write_findings(lineup: &Lineup, findings: Vec<Finding>) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
     for finding in findings {
-        if let Finding::Changed { candidate, change, example } = finding
-            && change != Change::Errors
-        {
-            let has_denial = matches!(change, Change::NewlyDenied | Change::NewlyAllowed);
-            print(json!({
-                "candidate": lineup.all()[candidate].name(), "change": change, "traceId": example.proof_id,
-                "sequence": example.sequence, "subject": example.subject, "rule": has_denial.then_some(example.rule),
-            }))?;
+        match finding {
+            Finding::Changed { change: Change::Errors, .. } => {}
+            Finding::Changed { candidate, change, example } => {
+                serde_json::to_writer(
+                    &mut out,
+                    &json::change(&lineup.all()[candidate], change, &example),
+                )?;
+                out.write_all(b"\n")?;
+            }
+            Finding::Rejected { place, rejection } => {
+                tracing::warn!("{place} was rejected as {}", Inert(&rejection.to_string()));
+            }
         }
     }
-    let snapshot = Snapshot::of_plan(Arc::clone(&lineup), plan.finish());
-    if args.format == Format::Json {
-        print(format_args!("{:#}", report::json::status(&snapshot)))?;
+    out.flush()
+}
+
+/// Gives the reasons for the exit code, which lines of changes have no room for.
+fn log_conclusions(snapshot: &Snapshot, with_assessments: bool) {
+    for shortcoming in advice::shortcomings(snapshot) {
+        tracing::warn!("the plan is incomplete: {shortcoming}");
     }
-    let evidence = snapshot.evidence();
-    let has_errors = snapshot.candidates().any(|(candidate, standing)| {
-        candidate.is_suspended() || standing.figures.total.counts.change(Change::Errors).runs > 0
-    });
-    let is_complete =
-        evidence.verified > 0 && evidence.rejected() + evidence.conflicts == 0 && !has_errors;
-    Ok(if is_complete { Exit::Clean } else { Exit::NeedsPerson })
+    for (candidate, standing) in snapshot.candidates().filter(|_| with_assessments) {
+        let assessment = assess(snapshot, candidate, standing);
+        for reason in assessment.reasons {
+            tracing::info!(
+                "{}: {}: {}",
+                Inert(candidate.name()),
+                assessment.verdict.name(),
+                reason.text
+            );
+        }
+    }
+}
+
+fn exit(snapshot: &Snapshot, with_assessments: bool) -> Exit {
+    let any_is = |verdict| {
+        snapshot
+            .candidates()
+            .any(|(it, standing)| assess(snapshot, it, standing).verdict == verdict)
+    };
+    match with_assessments {
+        true if any_is(Verdict::Fail) => Exit::Finding,
+        true if any_is(Verdict::Inconclusive) => Exit::NeedsPerson,
+        false if !advice::shortcomings(snapshot).is_empty() => Exit::NeedsPerson,
+        _ => Exit::Clean,
+    }
 }

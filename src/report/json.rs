@@ -1,11 +1,70 @@
 //! The JSON that scripts read, from `plan` and from the status API. It is written out by hand here,
 //! so that no change to an inner type can alter it.
 
+use std::collections::BTreeMap;
+
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::advice;
 use crate::assess::{self, Assessment, Coverage, PartitionStatus, Snapshot, Standing};
 use crate::policy::Change;
-use crate::shadow::{Candidate, Evidence, Tally};
+use crate::shadow::{Candidate, Evidence, Example, Name, Row, Tally};
+
+/// The rows of each breakdown that are listed.
+const MAX_ROWS: usize = 100;
+
+/// A plan as an indented document, which says first whether it was verified.
+pub(crate) fn plan(snapshot: &Snapshot) -> String {
+    let mut plan = status(snapshot);
+    let shortcomings = advice::shortcomings(snapshot);
+    plan["complete"] = json!(shortcomings.is_empty());
+    plan["incompleteBecause"] = json!(shortcomings);
+    let mut fields: Vec<_> = plan.as_object().into_iter().flatten().collect();
+    let first = ["unverified", "complete", "incompleteBecause", "evidence"];
+    fields.sort_by_key(|(key, _)| first.iter().position(|it| it == key).unwrap_or(first.len()));
+    let fields = indexmap::IndexMap::<_, _>::from_iter(fields);
+    serde_json::to_string_pretty(&fields).expect("JSON values can be written")
+}
+
+/// One changed point.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ChangedPoint<'a> {
+    candidate: &'a str,
+    change: Change,
+    trace_id: &'a str,
+    sequence: Value,
+    subject: &'a str,
+    /// The rule of the side that denied.
+    rule: Option<&'a str>,
+    agent_id: &'a str,
+    expected: bool,
+    place: String,
+}
+
+pub(crate) fn change<'a>(
+    candidate: &'a Candidate,
+    change: Change,
+    example: &'a Example,
+) -> ChangedPoint<'a> {
+    let whole = example.sequence as i64;
+    ChangedPoint {
+        candidate: candidate.name(),
+        change,
+        trace_id: &example.proof_id,
+        sequence: if whole as f64 == example.sequence && whole != i64::MAX {
+            whole.into()
+        } else {
+            example.sequence.into()
+        },
+        subject: &example.subject,
+        rule: matches!(change, Change::NewlyDenied | Change::NewlyAllowed).then_some(&example.rule),
+        agent_id: &example.agent,
+        expected: example.is_expected,
+        place: example.place.to_string(),
+    }
+}
 
 pub(crate) fn status(snapshot: &Snapshot) -> Value {
     let lineup = &snapshot.lineup;
@@ -15,11 +74,15 @@ pub(crate) fn status(snapshot: &Snapshot) -> Value {
         let mut policy = policy(snapshot, candidate, standing);
         policy["assessment"] =
             assessment(candidate, standing, &assess::assess(snapshot, candidate, standing));
+        policy["changes"] = changes(candidate, standing.figures.sample());
+        policy["suggestions"] = suggestions(standing.figures.sample());
         policy
     });
     let mut status = json!({
         "unverified": lineup.verifier.roots().is_none(),
         "evidence": evidence(snapshot.evidence()),
+        "rejectedRecords": rejected_records(snapshot.baseline().figures.sample()),
+        "runsWithoutDecisionPoints": empty_runs(snapshot.baseline().figures.sample()),
         "baseline": baseline,
         "candidates": candidates.collect::<Value>(),
     });
@@ -76,6 +139,55 @@ pub(crate) fn assessment(candidate: &Candidate, standing: &Standing, found: &Ass
             "limit": intent.criteria.max_share.0,
         },
         "expected": expected.collect::<Value>(),
+    })
+}
+
+/// Where each kind of change occurs, with the latest examples.
+fn changes(candidate: &Candidate, tally: &Tally) -> Value {
+    let rows = |rows: &BTreeMap<Name, Row>| -> Value {
+        let rows = advice::ranked(rows).into_iter().take(MAX_ROWS);
+        rows.map(
+            |(name, row)| json!({ "name": name, "runs": row.runs, "decisions": row.decisions }),
+        )
+        .collect()
+    };
+    let breakdown = |kind: Change| {
+        let breakdown = tally.detail().change(kind);
+        let examples = breakdown.examples.iter().map(|example| change(candidate, kind, example));
+        json!({
+            "byRule": rows(&breakdown.by_rule),
+            "bySubject": rows(&breakdown.by_subject),
+            "byAgent": rows(&breakdown.by_agent),
+            "examples": examples.collect::<Vec<_>>(),
+        })
+    };
+    let kinds = Change::ALL.into_iter().filter(|kind| tally.counts.change(*kind).runs > 0);
+    kinds.map(|kind| (kind.name(), breakdown(kind))).collect()
+}
+
+fn suggestions(tally: &Tally) -> Value {
+    let suggestion = |it: advice::Suggestion| {
+        json!({
+            "change": it.change, "without": it.subject, "remainingRuns": it.remaining_runs,
+            "exact": it.is_exact,
+        })
+    };
+    advice::suggestions(tally).into_iter().map(suggestion).collect()
+}
+
+/// The latest few of each code.
+fn rejected_records(traffic: &Tally) -> Value {
+    let by_code = traffic.detail().rejects.iter();
+    let rejects = by_code.flat_map(|(code, latest)| latest.iter().map(move |it| (code, it)));
+    rejects.map(|(code, it)| json!({ "place": it.place.to_string(), "code": code, "reason": it.reason })).collect()
+}
+
+fn empty_runs(traffic: &Tally) -> Value {
+    let (runs, agents) = (traffic.counts.empty_runs, advice::agents_with_empty_runs(traffic));
+    json!({
+        "runs": runs,
+        "byAgent": agents.into_iter().take(MAX_ROWS).map(|(agent, runs, _)| (agent, runs)).collect::<Value>(),
+        "advice": (runs > 0).then_some(advice::EMPTY_RUNS_ADVICE),
     })
 }
 

@@ -95,6 +95,7 @@ pub(crate) fn evaluate<G: Copy + Ord + Send + Sync>(
     for (records, batch) in shares.iter().zip(&batches) {
         let mut groups = BTreeMap::<G, Slice>::new();
         for (record, result) in records.iter().zip(batch.results()) {
+            let result = record.verdict(result);
             let filing = file(record, result.ok());
             groups.entry(filing.group).or_default().add(
                 record,

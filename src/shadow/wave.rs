@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::proof::Run;
+use crate::proof::{Rejection, Run};
 use crate::text::Inert;
 
 /// Enough for signatures to be cheap, and little enough to stay in a core's cache.
@@ -46,9 +46,16 @@ pub(crate) struct Record {
     /// Kafka's timestamp for the record.
     pub stamp_ms: Option<i64>,
     bytes: Range<usize>,
+    /// Why its bytes could not be read, if they could not.
+    unread: Option<Box<Rejection>>,
 }
 
 impl Record {
+    /// The verifier's `result` for this record, unless it was rejected before it got there.
+    pub fn verdict<'a, T>(&'a self, result: Result<T, &'a Rejection>) -> Result<T, &'a Rejection> {
+        self.unread.as_deref().map_or(result, Err)
+    }
+
     /// The time to count this record under. A run's signed time stands unless it is later than the
     /// record itself, and a run with no events has none.
     pub fn time_ms(&self, run: Option<Run>) -> Option<i64> {
@@ -68,7 +75,13 @@ impl Wave {
     pub fn push(&mut self, place: Place, stamp_ms: Option<i64>, bytes: &[u8]) {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(bytes);
-        self.records.push(Record { place, stamp_ms, bytes: start..self.bytes.len() });
+        self.records.push(Record { place, stamp_ms, bytes: start..self.bytes.len(), unread: None });
+    }
+
+    /// Adds a record that could not be read, so that it is counted like any other.
+    pub fn push_unread(&mut self, place: Place, rejection: Rejection) {
+        let unread = Some(Box::new(rejection));
+        self.records.push(Record { place, stamp_ms: None, bytes: 0..0, unread });
     }
 
     pub fn is_full(&self) -> bool {

@@ -1,0 +1,110 @@
+//! Finds where a JSON object ends, from its brackets and quotes alone, and notices when it was torn
+//! off. Whether it is valid JSON is for the verifier to say.
+
+use super::window::Extent;
+
+/// How ElsiumAI starts a proof. Inside a string, its quotes would be escaped.
+pub(super) const PROOF_START: &[u8] = br#"{"version":"elsium-proof/"#;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Open,
+    Closed,
+    /// It cannot be whole, and it stopped just before what looks like the next record.
+    Interrupted,
+    /// It cannot be whole.
+    Broken,
+}
+
+pub(super) struct Braces {
+    pub state: State,
+    /// Whether a nested object looks like a record of its own, as it would after a torn one.
+    pub holds_lookalike: bool,
+    /// Takes every lookalike for the next record.
+    is_wary: bool,
+    /// An object that starts a line is a lookalike, unless it is indented further than this.
+    max_indent: usize,
+    /// The current line's indentation, while it holds nothing else.
+    indent: Option<usize>,
+    depth: usize,
+    is_in_string: bool,
+    is_escaped: bool,
+    expects_value: bool,
+}
+
+impl Braces {
+    pub fn new(max_indent: usize, is_wary: bool) -> Self {
+        Self {
+            state: State::Open,
+            holds_lookalike: false,
+            is_wary,
+            max_indent,
+            indent: None,
+            depth: 0,
+            is_in_string: false,
+            is_escaped: false,
+            expects_value: true,
+        }
+    }
+
+    /// Reads on. The first byte of all must be `{`.
+    pub fn feed(&mut self, bytes: &[u8]) -> Extent {
+        let mut at = 0;
+        while let Some(&byte) = bytes.get(at) {
+            if self.is_in_string {
+                match (byte, std::mem::take(&mut self.is_escaped)) {
+                    (b'\n', _) => return self.stop(State::Broken, at),
+                    (_, true) => {}
+                    (b'\\', _) => self.is_escaped = true,
+                    // A proof that was appended to a torn string. No valid string is followed so.
+                    (b'"', _) if bytes[at..].starts_with(&PROOF_START[1..]) => {
+                        return self.stop(State::Broken, at);
+                    }
+                    (b'"', _) => self.is_in_string = false,
+                    _ => {
+                        let special = memchr::memchr3(b'"', b'\\', b'\n', &bytes[at..]);
+                        at = special.map_or(bytes.len(), |plain| at + plain);
+                        continue;
+                    }
+                }
+            } else if byte == b'\n' {
+                self.indent = Some(0);
+            } else if byte.is_ascii_whitespace() {
+                self.indent = self.indent.map(|indent| indent + 1);
+            } else {
+                match byte {
+                    b'{' if self.depth == 0 => self.depth = 1,
+                    b'{' => match self.nest(&bytes[at..]) {
+                        State::Open => self.depth += 1,
+                        torn => return self.stop(torn, at),
+                    },
+                    b'[' => self.depth += 1,
+                    b'}' if self.depth == 1 => return self.stop(State::Closed, at + 1),
+                    b']' if self.depth == 1 => return self.stop(State::Broken, at),
+                    b'}' | b']' => self.depth -= 1,
+                    _ => self.is_in_string = byte == b'"',
+                }
+                (self.indent, self.expects_value) = (None, matches!(byte, b':' | b',' | b'['));
+            }
+            at += 1;
+        }
+        Extent::AtLeast(bytes.len())
+    }
+
+    /// What it means that an object starts at `rest`.
+    fn nest(&mut self, rest: &[u8]) -> State {
+        let starts_line = self.indent.is_some_and(|indent| indent <= self.max_indent);
+        let is_lookalike = starts_line || rest.starts_with(PROOF_START);
+        self.holds_lookalike |= is_lookalike;
+        match self.expects_value && !(is_lookalike && self.is_wary) {
+            true => State::Open,
+            false if starts_line => State::Interrupted,
+            false => State::Broken,
+        }
+    }
+
+    fn stop(&mut self, state: State, at: usize) -> Extent {
+        self.state = state;
+        Extent::Ends(at)
+    }
+}

@@ -1,0 +1,181 @@
+//! Splits JSON text into records: one object, JSON Lines, arrays, objects run together, or any mix.
+//!
+//! The form is never guessed from the start of the text, which may be the damaged part. A line that
+//! looks like one object is a record. Any other object is followed to its closing brace, and if it
+//! has none, the layout says where the next record starts.
+
+use memchr::{memchr, memchr_iter, memchr2, memchr3};
+
+use super::Flaw;
+use super::braces::{Braces, PROOF_START, State};
+use super::window::{Cut, Extent, Window};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// How much white space a look at what comes next sees through.
+const LOOKAHEAD: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Json {
+    is_in_array: bool,
+    /// A damaged item may have taken the array's closing bracket with it.
+    has_damaged_item: bool,
+    has_loose_record: bool,
+    /// The current line's indentation.
+    indent: usize,
+    is_mid_line: bool,
+    /// A torn record ran on to this offset. Records before it may not, or the same bytes could be
+    /// scanned again for each of them.
+    wary_until: u64,
+}
+
+impl Json {
+    /// The next record, and the line on which it starts.
+    pub fn next(&mut self, window: &mut Window) -> Option<(u64, Cut)> {
+        let Some(first) = self.skip_to_record(window) else {
+            let is_cut_off = std::mem::take(&mut self.is_in_array) && !self.has_damaged_item;
+            return is_cut_off.then_some((window.line, Err(Flaw::UnclosedArray)));
+        };
+        self.has_loose_record |= !self.is_in_array;
+        let line = window.line;
+        let cut = match (first, self.is_in_array) {
+            (b'{', true) => self.object(window),
+            (b'{', false) => match one_object_line(window) {
+                Some(len) => Ok(window.take(len)),
+                None => self.object(window),
+            },
+            (_, true) => window.cut(1, |rest| ends_at(memchr3(b'\n', b',', b']', rest), rest)),
+            (_, false) => window.cut(1, line_end),
+        };
+        Some((line, cut))
+    }
+
+    /// Passes over what stands between records, and returns the first byte of the next.
+    fn skip_to_record(&mut self, window: &mut Window) -> Option<u8> {
+        loop {
+            let byte = *window.peek(1).first()?;
+            if byte == BYTE_ORDER_MARK[0] && window.peek(3) == BYTE_ORDER_MARK {
+                window.take(BYTE_ORDER_MARK.len());
+                continue;
+            }
+            self.is_mid_line |= !byte.is_ascii_whitespace();
+            match byte {
+                b'\n' => (self.indent, self.is_mid_line) = (0, false),
+                _ if byte.is_ascii_whitespace() => self.indent += usize::from(!self.is_mid_line),
+                b',' if self.is_in_array => {}
+                b']' if self.is_in_array => self.is_in_array = false,
+                b'[' if !self.is_in_array && self.opens_array(window) => {
+                    (self.is_in_array, self.has_damaged_item) = (true, false);
+                }
+                _ => return Some(byte),
+            }
+            window.take(1);
+        }
+    }
+
+    /// Tells an array of records from a bad line such as `[INFO] started`.
+    fn opens_array(&self, window: &mut Window) -> bool {
+        let items = window.peek(LOOKAHEAD)[1..].trim_ascii_start();
+        let starts_badly =
+            items.is_empty() || items.starts_with(b"]") || items.starts_with(b"null");
+        items.starts_with(b"{") || starts_badly && !self.has_loose_record
+    }
+
+    fn object(&mut self, window: &mut Window) -> Cut {
+        let is_indented = matches!(next_on_line(window, 1), Some(b'\n'));
+        let indent = is_indented.then_some(self.indent.min(LOOKAHEAD / 2));
+        let is_wary = window.position < self.wary_until;
+        let new_braces = || Braces::new(indent.unwrap_or(usize::MAX), is_wary);
+
+        let (braces, len) = loop {
+            let mut braces = new_braces();
+            let (held, max_bytes) = (window.bytes(), window.max_bytes);
+            let (Extent::Ends(len) | Extent::AtLeast(len)) =
+                braces.feed(&held[..held.len().min(max_bytes + 1)]);
+            if braces.state != State::Open || len > max_bytes || !window.grow() {
+                break (braces, len);
+            }
+        };
+        if braces.state == State::Closed {
+            let next = next_on_line(window, len);
+            let has_junk =
+                !self.is_in_array && !matches!(next, None | Some(b'\n' | b'{' | b'[' | 0xef));
+            return window.cut(len, if has_junk { line_end } else { |_: &[u8]| Extent::Ends(0) });
+        }
+        if len > window.max_bytes && !braces.holds_lookalike {
+            let mut braces = Braces::new(indent.unwrap_or(usize::MAX), false);
+            let cut = window.cut(0, |rest| braces.feed(rest));
+            self.has_damaged_item |= braces.state != State::Closed;
+            if braces.state == State::Broken {
+                // The rest of the same record.
+                window.cut(0, |rest| damage_end(rest, indent)).ok();
+            }
+            return cut;
+        }
+        self.wary_until = self.wary_until.max(window.position + len as u64);
+        self.has_damaged_item = true;
+        window.cut(1, |rest| damage_end(rest, indent))
+    }
+}
+
+/// The length of the line, if it holds one object and no more, as far as that can be told without
+/// following its strings. This is the way that nearly every record takes.
+fn one_object_line(window: &mut Window) -> Option<usize> {
+    let mut searched = 1;
+    let end = loop {
+        let held = window.bytes();
+        let Some(found) = memchr2(b'\n', b'{', &held[searched..]) else {
+            searched = held.len();
+            if searched <= window.max_bytes && window.grow() {
+                continue;
+            }
+            break searched;
+        };
+        let at = searched + found;
+        if held[at] == b'\n' {
+            break at;
+        }
+        if held[..at].trim_ascii_end().ends_with(b"}")
+            || window.peek(at + PROOF_START.len())[at..] == *PROOF_START
+        {
+            return None;
+        }
+        searched = at + 1;
+    };
+    let line = window.bytes()[..end].trim_ascii_end();
+    let len = (end <= window.max_bytes && line.ends_with(b"}")).then_some(line.len())?;
+    let goes_on =
+        matches!(window.peek(end + LOOKAHEAD)[end..].trim_ascii_start(), [b',' | b']' | b'}', ..]);
+    (!goes_on).then_some(len)
+}
+
+/// The first byte from `offset` on that is visible or ends the line.
+fn next_on_line(window: &mut Window, offset: usize) -> Option<u8> {
+    let mut next = window.peek(offset + LOOKAHEAD)[offset..].iter().copied();
+    next.find(|byte| *byte == b'\n' || !byte.is_ascii_whitespace())
+}
+
+fn line_end(rest: &[u8]) -> Extent {
+    ends_at(memchr(b'\n', rest), rest)
+}
+
+fn ends_at(end: Option<usize>, rest: &[u8]) -> Extent {
+    end.map_or(Extent::AtLeast(rest.len()), Extent::Ends)
+}
+
+/// Where a damaged object ends. One that was written on one line ends with that line, or where a
+/// proof was appended to it. An indented one ends at the next bracket that is indented no further.
+fn damage_end(rest: &[u8], indent: Option<usize>) -> Extent {
+    let end = match indent {
+        None => memchr::memchr2_iter(b'\n', b'{', rest)
+            .find(|&at| rest[at] == b'\n' || rest[at..].starts_with(PROOF_START)),
+        Some(indent) => memchr_iter(b'\n', rest).find_map(|at| {
+            let mut line = rest[at + 1..].iter().take(indent + 1).enumerate();
+            match line.find(|(_, byte)| !matches!(byte, b' ' | b'\t'))? {
+                (column, b'}') => Some(at + column + 2),
+                (_, b'{' | b'[' | b']') => Some(at),
+                _ => None,
+            }
+        }),
+    };
+    end.map_or(Extent::AtLeast(rest.len().saturating_sub(LOOKAHEAD)), Extent::Ends)
+}

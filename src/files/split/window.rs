@@ -1,0 +1,133 @@
+//! The part of an input that is in memory: from the start of the current record to a little past
+//! whatever has been looked at.
+
+use std::io::{self, ErrorKind, Read};
+use std::ops::Range;
+
+use super::Flaw;
+
+/// Few system calls, and the bytes are still in the cache when they are copied.
+const READ_BYTES: usize = 128 << 10;
+
+/// Where a record stands in the window's buffer, until the window next grows.
+pub(super) type Cut = Result<Range<usize>, Flaw>;
+
+/// What some further bytes tell of a record's end.
+pub(super) enum Extent {
+    /// It ends after this many of them.
+    Ends(usize),
+    /// At least this many belong to it. The others will be shown again.
+    AtLeast(usize),
+}
+
+pub(super) struct Window<'a> {
+    input: Box<dyn Read + 'a>,
+    buffer: &'a mut Vec<u8>,
+    held: Range<usize>,
+    has_ended: bool,
+    /// Why the input ended early, if it did.
+    pub failure: Option<io::Error>,
+    /// The line and the offset of the first byte that is held.
+    pub line: u64,
+    pub position: u64,
+    pub max_bytes: usize,
+}
+
+impl<'a> Window<'a> {
+    pub fn new(input: impl Read + 'a, buffer: &'a mut Vec<u8>, max_bytes: usize) -> Self {
+        let (input, held) = (Box::new(input), 0..0);
+        Self {
+            input,
+            buffer,
+            held,
+            has_ended: false,
+            failure: None,
+            line: 1,
+            position: 0,
+            max_bytes,
+        }
+    }
+
+    /// Starts again, on what `decoder` makes of the input from here on.
+    pub fn decoded<R: Read + 'a>(
+        self,
+        decoder: impl FnOnce(Box<dyn Read + 'a>) -> io::Result<R>,
+    ) -> Self {
+        let input = Box::new(io::Cursor::new(self.bytes().to_vec()).chain(self.input));
+        match self.failure.map_or_else(|| decoder(input), Err) {
+            Ok(input) => Self::new(input, self.buffer, self.max_bytes),
+            Err(error) => {
+                Self { failure: Some(error), ..Self::new(io::empty(), self.buffer, self.max_bytes) }
+            }
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[self.held.clone()]
+    }
+
+    pub fn record(&self, range: Range<usize>) -> &[u8] {
+        &self.buffer[range]
+    }
+
+    /// Reads until twice as much is held, which keeps repeated searches linear. False if there is
+    /// no more to read.
+    pub fn grow(&mut self) -> bool {
+        if self.has_ended {
+            return false;
+        }
+        let before = self.held.len();
+        self.buffer.copy_within(self.held.clone(), 0);
+        self.held = 0..before;
+        let room = READ_BYTES.max(2 * before);
+        if self.buffer.len() < room {
+            self.buffer.resize(room, 0);
+        }
+        while !self.has_ended && self.held.end < (2 * before).max(1) {
+            match self.input.read(&mut self.buffer[self.held.end..room]) {
+                Ok(0) => self.has_ended = true,
+                Ok(count) => self.held.end += count,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => (self.has_ended, self.failure) = (true, Some(error)),
+            }
+        }
+        self.held.len() > before
+    }
+
+    /// The next `count` bytes, or all that are left.
+    #[inline]
+    pub fn peek(&mut self, count: usize) -> &[u8] {
+        while self.held.len() < count && self.grow() {}
+        &self.bytes()[..count.min(self.held.len())]
+    }
+
+    pub fn take(&mut self, count: usize) -> Range<usize> {
+        let taken = self.held.start..self.held.start + count;
+        self.line += memchr::memchr_iter(b'\n', &self.buffer[taken.clone()]).count() as u64;
+        self.position += count as u64;
+        self.held.start = taken.end;
+        taken
+    }
+
+    /// Takes a record whose first `len` bytes are known, and whose end `find_end` looks for. A
+    /// record past the limit is let go as it is read.
+    pub fn cut(&mut self, mut len: usize, mut find_end: impl FnMut(&[u8]) -> Extent) -> Cut {
+        let start = self.position;
+        let is_too_large =
+            |window: &Self, len| window.position - start + len as u64 > window.max_bytes as u64;
+        loop {
+            match find_end(&self.bytes()[len..]) {
+                Extent::Ends(more) => break len += more,
+                Extent::AtLeast(more) => len += more,
+            }
+            if is_too_large(self, len) {
+                self.take(std::mem::take(&mut len));
+            }
+            if !self.grow() {
+                break len = self.held.len();
+            }
+        }
+        let record = self.take(len);
+        if is_too_large(self, 0) { Err(Flaw::TooLarge) } else { Ok(record) }
+    }
+}

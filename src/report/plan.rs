@@ -1,0 +1,310 @@
+//! A plan for people: the evidence first, then each candidate's figures and runs, then the sum.
+
+use super::advice::{self, EMPTY_RUNS_ADVICE, Suggestion};
+use super::page::{Line, Page, Span, Tone, name, strong, words};
+use crate::assess::{self, Snapshot, Standing, Verdict};
+use crate::policy::Change;
+use crate::shadow::{Breakdown, Candidate, Counts};
+use crate::text::{counted, grouped, percent};
+
+pub(crate) const UNVERIFIED: &str =
+    "UNVERIFIED: no signature or hash chain was checked, so anyone could have written these runs.";
+
+/// The rows of one breakdown, and the notes of one kind, that are spelt out.
+const MAX_ROWS: usize = 5;
+
+pub(crate) fn plan(snapshot: &Snapshot, with_assessments: bool) -> Page {
+    let mut page = Page::default();
+    let shortcomings = advice::shortcomings(snapshot);
+    if snapshot.lineup.verifier.roots().is_none() {
+        page.warning(UNVERIFIED);
+    }
+    if !shortcomings.is_empty() {
+        page.warning(format!("This plan is incomplete: {}.", shortcomings.join("; ")));
+    }
+    evidence(&mut page, snapshot);
+    for (candidate, standing) in snapshot.candidates() {
+        let version = format!(" ({}, {:.12})", candidate.policy.kind(), candidate.fingerprint);
+        page.heading(vec![
+            strong(Tone::Plain, "Candidate"),
+            words(" "),
+            name(candidate.name()),
+            words(version),
+        ]);
+        figures(&mut page, standing);
+        coverage(&mut page, snapshot, candidate, standing);
+        if with_assessments {
+            assessment(&mut page, snapshot, candidate, standing);
+        }
+        for change in Change::ALL {
+            let title = format!("Where it {}", verb(change));
+            page.details(title, |page| breakdown(page, change, standing));
+        }
+    }
+    summary(&mut page, snapshot, shortcomings.is_empty(), with_assessments);
+    page
+}
+
+fn evidence(page: &mut Page, snapshot: &Snapshot) {
+    let (evidence, traffic) = (snapshot.evidence(), &snapshot.baseline().figures.total);
+    let genuine =
+        if snapshot.lineup.verifier.roots().is_some() { "verified" } else { "taken on trust" };
+    page.heading(vec![strong(Tone::Plain, "Evidence")]);
+    page.item(vec![words(format!(
+        "{}: {} {genuine}, {} rejected, {}",
+        counted(evidence.records(), "record"),
+        grouped(evidence.verified),
+        grouped(evidence.rejected()),
+        counted(evidence.duplicates, "duplicate"),
+    ))]);
+    page.item(match snapshot.lineup.has_baseline {
+        true => vec![words("Compared with the baseline "), name(snapshot.lineup.baseline().name())],
+        false => vec![words("Compared with no baseline, which allows everything")],
+    });
+
+    for (code, count) in evidence.rejected_by_code().filter(|(_, count)| *count > 0) {
+        let title = format!("{} {}", grouped(count), code.name());
+        page.item(vec![strong(Tone::Bad, title), words(format!(": {}", code.advice()))]);
+    }
+    if traffic.counts.empty_runs > 0 {
+        let title = format!("{} with no decision point", counted(traffic.counts.empty_runs, "run"));
+        page.item(vec![strong(Tone::Caution, title), words(format!(": {EMPTY_RUNS_ADVICE}"))]);
+    }
+
+    page.details("Rejected records", |page| {
+        let mut rejects: Vec<_> = (traffic.detail().rejects.iter())
+            .flat_map(|(code, latest)| latest.iter().map(move |reject| (code, reject)))
+            .collect();
+        rejects.sort_by_key(|(_, reject)| &reject.place);
+        let rows = rejects
+            .iter()
+            .map(|(code, it)| vec![name(&it.place), words(code.name()), words(&*it.reason)]);
+        page.table(&["Record", "Code", "Reason"], rows);
+        more(page, evidence.rejected(), rejects.len(), "record", "`--format jsonl` logs every one");
+    });
+    page.details("Runs with no decision point", |page| {
+        let agents = advice::agents_with_empty_runs(traffic);
+        let rows = agents.iter().take(2 * MAX_ROWS);
+        let rows = rows
+            .map(|&(agent, empty, all)| vec![name(agent), Span::Number(empty), Span::Number(all)]);
+        page.table(&["Agent", "Runs", "Of"], rows);
+        more(page, agents.len() as u64, 2 * MAX_ROWS, "agent", "`--format json` has them");
+    });
+}
+
+fn figures(page: &mut Page, standing: &Standing) {
+    let tally = &standing.figures.total;
+    let counts = &tally.counts;
+    for change in Change::ALL {
+        let pair = counts.change(change);
+        let label = capitalized(change.words());
+        if pair.runs > 0 {
+            let figures =
+                format!(": {}, {}", share(counts, pair.runs), counted(pair.decisions, "decision"));
+            page.item(vec![strong(tone(change), label), words(figures)]);
+        } else if matches!(change, Change::NewlyDenied | Change::NewlyAllowed) {
+            page.item(vec![words(format!("{label}: none"))]);
+        }
+    }
+    page.item(vec![words(format!("Unchanged: {}", counted(counts.unchanged, "decision")))]);
+    if counts.observed > 0 {
+        let decisions = counted(counts.observed, "decision");
+        page.item(vec![words(format!("Refused in observe mode, and so let through: {decisions}"))]);
+    }
+    if counts.recorded_runs + counts.inferred_runs > 0 {
+        let (recorded, inferred) =
+            (counted(counts.recorded_runs, "run"), grouped(counts.inferred_runs));
+        let caveat =
+            if counts.inferred_runs > 0 { ", where the live guard may see more" } else { "" };
+        page.item(vec![words(format!(
+            "Labels: recorded in {recorded}, inferred in {inferred}{caveat}"
+        ))]);
+    }
+    if counts.disagreements > 0 {
+        let text = ": the live guard did not do what the baseline says, so the baseline is not what production enforces";
+        page.item(vec![
+            strong(Tone::Caution, counted(counts.disagreements, "disagreement")),
+            words(text),
+        ]);
+    }
+    for Suggestion { change, subject, remaining_runs, is_exact } in advice::suggestions(tally) {
+        let bound = if is_exact { "" } else { "at most " };
+        let remains =
+            format!(", {bound}{} would be {}", share(counts, remaining_runs), state(change));
+        page.item(vec![
+            strong(Tone::Good, "Suggestion"),
+            words(": without "),
+            name(subject),
+            words(remains),
+        ]);
+    }
+}
+
+fn coverage(page: &mut Page, snapshot: &Snapshot, candidate: &Candidate, standing: &Standing) {
+    if standing.figures.total.counts.runs == 0 {
+        return;
+    }
+    let mut coverage = assess::coverage(snapshot, candidate, standing);
+    let idle: Vec<_> = coverage.rules.iter().filter(|rule| !rule.is_exercised).collect();
+    for rule in idle.iter().take(MAX_ROWS) {
+        let label = strong(Tone::Caution, "Coverage");
+        page.item(vec![
+            label,
+            words(": rule "),
+            name(&rule.rule.name),
+            words(" was never exercised"),
+        ]);
+    }
+    more(page, idle.len() as u64, MAX_ROWS, "unexercised rule", "`--format json` has them");
+
+    coverage.unseen.sort_by_key(|unseen| unseen.near_miss.is_none());
+    for unseen in coverage.unseen.iter().take(MAX_ROWS) {
+        let label = if unseen.near_miss.is_some() {
+            strong(Tone::Caution, "Coverage")
+        } else {
+            words("Coverage")
+        };
+        page.item(vec![label, words(format!(": {unseen}"))]);
+    }
+    more(page, coverage.unseen.len() as u64, MAX_ROWS, "unseen name", "`--format json` has them");
+}
+
+fn assessment(page: &mut Page, snapshot: &Snapshot, candidate: &Candidate, standing: &Standing) {
+    let assessment = assess::assess(snapshot, candidate, standing);
+    for reason in assessment.reasons {
+        page.item(vec![verdict(assessment.verdict), words(format!(": {}", reason.text))]);
+    }
+}
+
+fn breakdown(page: &mut Page, change: Change, standing: &Standing) {
+    let tally = &standing.figures.total;
+    let Breakdown { by_rule, by_subject, by_agent, examples } = tally.detail().change(change);
+    let mut rows = Vec::new();
+    for (dimension, names) in [("rule", by_rule), ("subject", by_subject), ("agent", by_agent)] {
+        rows.extend(advice::ranked(names).into_iter().take(MAX_ROWS).map(|(text, row)| {
+            vec![words(dimension), name(text), Span::Number(row.runs), Span::Number(row.decisions)]
+        }));
+        if let Some(left_out @ 1..) = names.len().checked_sub(MAX_ROWS) {
+            let text = format!("and {} more", grouped(left_out as u64));
+            rows.push(vec![words(dimension), words(text), words(""), words("")]);
+        }
+    }
+    page.table(&["By", "Name", "Runs", "Decisions"], rows);
+
+    let rows = examples.iter().map(|it| {
+        let step = words(it.sequence.to_string());
+        vec![
+            name(&it.proof_id),
+            name(&it.agent),
+            step,
+            name(&it.subject),
+            name(&it.rule),
+            name(&it.place),
+        ]
+    });
+    page.table(&["Run", "Agent", "Step", "Subject", "Rule", "Record"], rows);
+    let rest = if change == Change::Errors {
+        "these are the latest"
+    } else {
+        "`--format jsonl` lists every one"
+    };
+    more(page, tally.counts.change(change).runs, examples.iter().count(), "run", rest);
+}
+
+fn summary(page: &mut Page, snapshot: &Snapshot, is_complete: bool, with_assessments: bool) {
+    let mut heading = vec![
+        strong(Tone::Plain, "Plan"),
+        words(format!(" over {}", counted(snapshot.evidence().verified, "run"))),
+    ];
+    if !is_complete {
+        heading.extend([words(", "), strong(Tone::Caution, "incomplete")]);
+    }
+    page.heading(heading);
+    if snapshot.lineup.candidates().is_empty() {
+        page.item(vec![words("There is no candidate. Name one with `--candidate`.")]);
+    }
+    for (candidate, standing) in snapshot.candidates() {
+        let counts = &standing.figures.total.counts;
+        let changes = Change::ALL.into_iter().filter(|change| counts.change(*change).runs > 0);
+        let changes: Vec<_> = changes
+            .map(|it| format!("{} {}", counted(counts.change(it).runs, "run"), state(it)))
+            .collect();
+        let changes = match changes.is_empty() {
+            _ if counts.sampled_runs == 0 => "nothing was judged".to_owned(),
+            true => "no changes".to_owned(),
+            false => changes.join(", "),
+        };
+        let mut line: Line = vec![name(candidate.name()), words(format!(": {changes}"))];
+        if with_assessments {
+            line.extend([
+                words(". "),
+                verdict(assess::assess(snapshot, candidate, standing).verdict),
+            ]);
+        }
+        page.item(line);
+    }
+}
+
+/// Says how many of `total` were not shown, and where to find them.
+fn more(page: &mut Page, total: u64, shown: usize, noun: &str, hint: &str) {
+    if let Some(left_out @ 1..) = total.checked_sub(shown as u64) {
+        page.item(vec![words(format!(
+            "and {}; {hint}",
+            counted(left_out, &format!("more {noun}"))
+        ))]);
+    }
+}
+
+/// "3 of 100 runs (3%)".
+fn share(counts: &Counts, runs: u64) -> String {
+    format!(
+        "{} of {} ({})",
+        grouped(runs),
+        counted(counts.runs, "run"),
+        percent(counts.share(runs))
+    )
+}
+
+fn verdict(verdict: Verdict) -> Span {
+    let tone = match verdict {
+        Verdict::Pass => Tone::Good,
+        Verdict::Fail => Tone::Bad,
+        Verdict::Inconclusive => Tone::Caution,
+    };
+    strong(tone, capitalized(verdict.name()))
+}
+
+fn tone(change: Change) -> Tone {
+    match change {
+        Change::NewlyDenied | Change::NewlyAllowed => Tone::Bad,
+        Change::NewlyNeedsApproval | Change::NoLongerNeedsApproval | Change::Errors => {
+            Tone::Caution
+        }
+    }
+}
+
+/// What a candidate does at such a point.
+fn verb(change: Change) -> &'static str {
+    match change {
+        Change::NewlyDenied => "newly denies",
+        Change::NewlyAllowed => "newly allows",
+        Change::NewlyNeedsApproval => "newly asks for approval",
+        Change::NoLongerNeedsApproval => "no longer asks for approval",
+        Change::Errors => "could not be compared",
+    }
+}
+
+/// What becomes of a run with such a point.
+fn state(change: Change) -> &'static str {
+    match change {
+        Change::NewlyDenied | Change::NewlyAllowed => change.words(),
+        Change::NewlyNeedsApproval => "newly held for approval",
+        Change::NoLongerNeedsApproval => "no longer held for approval",
+        Change::Errors => "not fully judged",
+    }
+}
+
+fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
