@@ -64,6 +64,13 @@ impl LoadError {
     }
 }
 
+/// What becomes of an unquoted `5` or `true` where text is wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum BareScalars {
+    MayBeText,
+    KeepTheirType,
+}
+
 /// A text file, kept so that errors can quote it.
 #[derive(Clone)]
 pub(crate) struct Document {
@@ -84,12 +91,20 @@ impl Document {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, LoadError> {
-        self.parse_beside(&[])
+        self.parse_beside(&[], BareScalars::MayBeText)
     }
 
     /// Parses part of a file, of which another type reads `other_keys`.
-    pub fn parse_beside<T: DeserializeOwned>(&self, other_keys: &[&str]) -> Result<T, LoadError> {
-        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    pub fn parse_beside<T: DeserializeOwned>(
+        &self,
+        other_keys: &[&str],
+        scalars: BareScalars,
+    ) -> Result<T, LoadError> {
+        let options = serde_saphyr::options! {
+            strict_booleans: true,
+            no_schema: scalars == BareScalars::KeepTheirType,
+            with_snippet: false,
+        };
         serde_saphyr::from_str_with_options(&self.text, options).map_err(|error| {
             let location = error.location().unwrap_or(Location::UNKNOWN);
             match error.original_error() {
@@ -113,14 +128,16 @@ impl Document {
             (Some(start), Some(len)) if location != Location::UNKNOWN => {
                 self.error_in(start as usize..(start + len) as usize, message)
             }
-            _ if location.line() > 0 => {
-                let lines_before =
-                    self.text.split_inclusive('\n').take(location.line() as usize - 1);
-                let start = lines_before.map(str::len).sum();
-                self.error_in(start..start, message)
-            }
+            _ if location.line() > 0 => self.error_on_line(location.line() as usize, message),
             _ => LoadError::new(&self.path, message),
         }
+    }
+
+    /// An error at the start of a line, counted from 1.
+    pub fn error_on_line(&self, line: usize, message: impl Display) -> LoadError {
+        let start =
+            self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        self.error_in(start..start, message)
     }
 
     /// An error at a range of bytes.

@@ -2,11 +2,14 @@
 //! Results go to standard output; logs and progress go to standard error.
 
 mod assess;
+mod check;
 mod completions;
 mod config;
 mod inputs;
 mod plan;
 mod progress;
+mod schema;
+mod validate;
 mod verify;
 
 use std::io::{ErrorKind, IsTerminal};
@@ -44,6 +47,9 @@ enum Command {
     Plan(plan::Args),
     Assess(assess::Args),
     Verify(verify::Args),
+    Check(check::Args),
+    Validate(validate::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
 }
 
@@ -72,6 +78,9 @@ pub fn main() -> ExitCode {
         Command::Assess(args) => assess::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Completions(args) => completions::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Validate(args) => validate::run(args),
+        Command::Schema(args) => schema::run(args),
     };
     match outcome {
         Ok(exit) => ExitCode::from(exit as u8),

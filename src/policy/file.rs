@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::intent::{Change, Criteria, Expectation, Intent};
 use super::{Policy, Probe, all, budget, bundle, capability, flow, gates};
-use crate::document::{Document, LoadError, Located, OneOrMany};
+use crate::document::{BareScalars, Document, LoadError, Located, OneOrMany};
 use crate::pattern::Pattern;
 use crate::text::nearest;
 use crate::trail::Trail;
@@ -36,6 +36,18 @@ pub(super) const KINDS: &[Kind] = &[
     Kind { name: "bundle", load: bundle::load, schema: bundle::BundleFile::json_schema },
     Kind { name: "budget", load: budget::load, schema: budget::BudgetFile::json_schema },
     Kind { name: "gates", load: gates::load, schema: gates::GatesFile::json_schema },
+    #[cfg(feature = "rego")]
+    Kind {
+        name: "rego",
+        load: super::engine::rego::load,
+        schema: super::engine::rego::RegoFile::json_schema,
+    },
+    #[cfg(feature = "cedar")]
+    Kind {
+        name: "cedar",
+        load: super::engine::cedar::load,
+        schema: super::engine::cedar::CedarFile::json_schema,
+    },
     Kind { name: "all", load: all::load, schema: all::AllFile::json_schema },
 ];
 
@@ -114,7 +126,11 @@ impl<'a> PolicyFile<'a> {
 
     /// The keys that belong to the kind. `T` should deny unknown fields.
     pub fn body<T: DeserializeOwned>(&self) -> Result<T, LoadError> {
-        self.document.parse_beside(&HEADER_KEYS).map(|Body(body)| body)
+        self.body_with(BareScalars::MayBeText)
+    }
+
+    pub fn body_with<T: DeserializeOwned>(&self, scalars: BareScalars) -> Result<T, LoadError> {
+        self.document.parse_beside(&HEADER_KEYS, scalars).map(|Body(body)| body)
     }
 
     /// Reads a file that this one names.
@@ -184,6 +200,9 @@ pub(super) fn load(path: &Path, trail: &mut Trail, depth: usize) -> Result<Polic
 /// The kind, or a hint.
 fn kind_named(name: &str) -> Result<&'static Kind, String> {
     KINDS.iter().find(|kind| kind.name == name).ok_or_else(|| {
+        if matches!(name, "rego" | "cedar") {
+            return format!("this build of shadowplan lacks the cargo feature `{name}`");
+        }
         let near = nearest(name, KINDS.iter().map(|kind| kind.name));
         near.map_or_else(list_of_kinds, |kind| format!("did you mean `{kind}`?"))
     })

@@ -5,12 +5,15 @@ mod all;
 mod budget;
 mod bundle;
 mod capability;
+#[cfg(any(feature = "rego", feature = "cedar"))]
+mod engine;
 mod file;
 mod flow;
 pub(crate) mod gates;
 mod intent;
 mod outline;
 mod probe;
+mod schema;
 mod sheet;
 
 use std::path::Path;
@@ -20,6 +23,7 @@ pub use intent::Change;
 pub(crate) use intent::{Acceptable, Criteria, Expectation, Intent};
 pub use outline::{Outline, Rule, RuleId, Term, TermId, TermKind};
 pub use probe::{Judge, Memo, Probe};
+pub(crate) use schema::schema;
 pub use sheet::{Labels, Outcome, Ruling, Sheet};
 
 use crate::digest::Digest;

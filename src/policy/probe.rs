@@ -9,6 +9,70 @@ use crate::proof::{Event, Run, Symbol};
 /// Predicts what an enforcer would have done at each decision point of a run.
 ///
 /// Judging is pure: the same run gives the same rulings, on any day and in any order.
+///
+/// # Example
+/// A policy that lets a run refund only once:
+///
+/// ```
+/// use serde_json::json;
+/// use shadowplan::policy::{
+///     Judge, Outcome, Outline, Policy, Probe, Rule, RuleId, Sheet, TermId, TermKind,
+/// };
+/// use shadowplan::proof::{Draft, Limits, Signer, Verifier};
+///
+/// const REFUND: &str = "tool:refund_payment";
+///
+/// struct OneRefund {
+///     outline: Outline,
+///     rule: RuleId,
+///     refund: TermId,
+/// }
+///
+/// impl OneRefund {
+///     fn new() -> Self {
+///         // Counts are kept under this definition, so change it whenever the logic changes.
+///         let mut outline = Outline::new(&("one refund", 1));
+///         let refund = outline.term(TermKind::Subject, REFUND);
+///         let rule = outline.rule(Rule::named("second-refund").because("a run may refund once"));
+///         Self { outline, rule, refund }
+///     }
+/// }
+///
+/// impl Probe for OneRefund {
+///     fn outline(&self) -> &Outline {
+///         &self.outline
+///     }
+///
+///     fn judge(&self) -> Judge<'_> {
+///         Box::new(|run, sheet| {
+///             let refunds = run.events().filter(|event| event.subject() == Some(REFUND));
+///             for (earlier, event) in refunds.enumerate() {
+///                 sheet.see(self.refund);
+///                 sheet.reach(self.rule);
+///                 match earlier {
+///                     0 => sheet.allow(event),
+///                     _ => sheet.decide(event, Outcome::Denied, self.rule),
+///                 }
+///             }
+///         })
+///     }
+/// }
+///
+/// let proof = Signer::new("example", [1; 32]).sign(&Draft {
+///     proof_id: "proof_1".into(),
+///     agent_id: "billing".into(),
+///     time_ms: 1_800_000_000_000,
+///     events: vec![("tool.call", json!({ "tool": "refund_payment" })); 2],
+/// });
+/// let batch = Verifier::unverified(Limits::default()).verify([proof.to_string().as_bytes()]);
+///
+/// let policy = Policy::custom("one-refund", OneRefund::new());
+/// let (mut judge, mut sheet) = (policy.judge(), Sheet::new(policy.outline()));
+/// batch.results().flatten().for_each(|run| judge(run, &mut sheet));
+///
+/// let outcomes: Vec<_> = sheet.rulings().iter().map(|ruling| ruling.outcome).collect();
+/// assert_eq!(outcomes, [Outcome::Allowed, Outcome::Denied]);
+/// ```
 pub trait Probe: Send + Sync {
     /// The rules, and what in the traffic they depend on.
     fn outline(&self) -> &Outline;

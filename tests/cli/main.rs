@@ -4,4 +4,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(feature = "cedar")]
+mod cedar;
+mod check;
+mod judging;
+mod kinds;
 mod plan;
+#[cfg(feature = "rego")]
+mod rego;
+mod validate;
+mod vectors;

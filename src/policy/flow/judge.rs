@@ -86,7 +86,7 @@ impl<'a> FlowJudge<'a> {
             let (origin, classes) =
                 match classifiers.iter().find(|entry| entry.matches(event, sheet)) {
                     Some(entry) => (entry.label.origin, Some(&entry.label.classes)),
-                    None => (default_origin(event.kind()), None),
+                    None => (Origin::of(event.kind()), None),
                 };
             let new_classes = classes.filter(|classes| !context.classes.includes(classes));
             if origin > context.origin || new_classes.is_some() {
@@ -113,14 +113,6 @@ fn decide(guards: &[&FlowRule], label: &Label, event: Event, sheet: &mut Sheet) 
         }
     }
     sheet.allow(event);
-}
-
-fn default_origin(kind: EventKind) -> Origin {
-    match kind {
-        EventKind::AgentInput | EventKind::RagRetrieve | EventKind::ToolCall => Origin::Untrusted,
-        EventKind::LlmCall => Origin::Model,
-        _ => Origin::Trusted,
-    }
 }
 
 fn concerned<'a>(flow: &'a Flow, event: Event, sheet: &mut Sheet) -> Concerned<'a> {

@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::policy::{Outline, TermId, TermKind};
+use crate::proof::EventKind;
 
 /// Where information came from, from the most trusted to the least.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Origin {
+pub(in crate::policy) enum Origin {
     Trusted,
     Model,
     #[default]
@@ -20,6 +21,15 @@ pub(super) enum Origin {
 
 impl Origin {
     pub const ALL: [Self; 3] = [Self::Trusted, Self::Model, Self::Untrusted];
+
+    /// What an event brings into the context, unless a classifier says otherwise.
+    pub fn of(kind: EventKind) -> Self {
+        match kind {
+            EventKind::AgentInput | EventKind::RagRetrieve | EventKind::ToolCall => Self::Untrusted,
+            EventKind::LlmCall => Self::Model,
+            _ => Self::Trusted,
+        }
+    }
 
     pub fn name(self) -> &'static str {
         ["trusted", "model", "untrusted"][self as usize]

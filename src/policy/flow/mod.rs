@@ -14,7 +14,8 @@ use crate::digest::Digest;
 use crate::document::LoadError;
 use crate::pattern::Pattern;
 use crate::proof::{EventKind, canonical_text};
-use label::{Classes, Label, Origin};
+pub(super) use label::Origin;
+use label::{Classes, Label};
 pub(super) use spec::FlowFile;
 use spec::{ClassifySpec, LabelSpec, Labelling, RuleSpec};
 

@@ -12,7 +12,7 @@ use super::spec::{
     Configuration, DataClass, Enforcement, GatesFile, Model, ModelCapability, ModelCriteria, Tool,
     User, Zone,
 };
-use crate::document::{Document, LoadError, Located};
+use crate::document::{BareScalars, Document, LoadError, Located};
 use crate::policy::file::PolicyFile;
 use crate::text::nearest;
 use crate::trail::Trail;
@@ -85,11 +85,10 @@ impl Installation {
                 LoadError::new(path, problem).help("`shadowplan plan` judges runs under any kind")
             );
         }
-        Self::new(&file.body()?, &file.document)
+        Ok(Self::new(&GatesFile::read(&file)?))
     }
 
-    pub(super) fn new(spec: &GatesFile, document: &Document) -> Result<Self, LoadError> {
-        spec.check_references(document)?;
+    pub(super) fn new(spec: &GatesFile) -> Self {
         let tools = spec.tools.iter().map(|(name, tool)| RegisteredTool {
             name: name.clone(),
             is_disabled: !tool.enabled
@@ -100,7 +99,7 @@ impl Installation {
         });
         let configurations = spec.configurations.iter();
         let users = spec.users.iter().filter(|(_, user)| user.enabled);
-        Ok(Self {
+        Self {
             tools: tools.collect(),
             configurations: configurations
                 .map(|(name, it)| (name.clone(), spec.ready(it)))
@@ -112,7 +111,7 @@ impl Installation {
                 .map(|(name, it)| (name.clone(), spec.zone_of(it)))
                 .collect(),
             enforcement: spec.data_class_enforcement,
-        })
+        }
     }
 
     /// Asks all five gates about one call. Gives nothing for an unknown configuration.
@@ -191,6 +190,14 @@ fn ceiling_check(class: DataClass, zone: Zone, enforcement: Enforcement, reason:
 }
 
 impl GatesFile {
+    /// Upstream takes a mistyped value for a default, which can be the looser choice. Here it
+    /// makes the file invalid.
+    pub(super) fn read(file: &PolicyFile) -> Result<Self, LoadError> {
+        let spec: Self = file.body_with(BareScalars::KeepTheirType)?;
+        spec.check_references(&file.document)?;
+        Ok(spec)
+    }
+
     fn check_references(&self, document: &Document) -> Result<(), LoadError> {
         for provider in self.models.values().filter_map(|model| model.provider.as_ref()) {
             find(provider, "provider", self.providers.keys(), document)?;

@@ -52,8 +52,8 @@ impl Binding {
 }
 
 pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
-    let spec: GatesFile = file.body()?;
-    let installation = Installation::new(&spec, &file.document)?;
+    let spec = GatesFile::read(file)?;
+    let installation = Installation::new(&spec);
     let mut outline = Outline::new(&spec);
 
     let groups = spec.tools.values().map(|tool| &tool.group);

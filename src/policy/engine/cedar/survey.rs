@@ -1,0 +1,117 @@
+//! Finds the names that a Cedar policy waits for, in the policy's JSON form.
+
+use cedar_policy::{Entities, EntityUid};
+use serde_json::Value as Node;
+
+use crate::policy::engine::watch::{Facet, Mention, Watch, alternatives};
+
+pub(super) fn mentions(policy: &Node, entities: &Entities) -> Vec<Mention> {
+    let mut survey = Survey { entities, mentions: Vec::new() };
+    for scope in ["principal", "resource"].map(|part| &policy[part]) {
+        for entity in [&scope["entity"], &scope["in"]["entity"]] {
+            survey.add(survey.standing_for(entity), false);
+        }
+    }
+    for condition in items(&policy["conditions"]) {
+        survey.visit(&condition["body"], condition["kind"] == "unless");
+    }
+    survey.mentions
+}
+
+struct Survey<'a> {
+    entities: &'a Entities,
+    mentions: Vec<Mention>,
+}
+
+impl Survey<'_> {
+    fn visit(&mut self, node: &Node, is_negated: bool) {
+        if let Some(["data", field]) = path(node).as_deref() {
+            return self.add(vec![Watch::exact(Facet::Field, field)], is_negated);
+        }
+        items(node).iter().for_each(|item| self.visit(item, is_negated));
+        for (operator, inside) in node.as_object().into_iter().flatten() {
+            let is_negated = is_negated != matches!(operator.as_str(), "!" | "!=");
+            let first = self.mentions.len();
+            self.add(self.compared(operator, inside), is_negated);
+            self.visit(inside, is_negated);
+            if operator == "||" {
+                let branches = self.mentions.split_off(first);
+                self.mentions.extend(alternatives(branches));
+            }
+        }
+    }
+
+    fn add(&mut self, any_of: Vec<Watch>, is_negated: bool) {
+        self.mentions.extend((!any_of.is_empty()).then_some(Mention { any_of, is_negated }));
+    }
+
+    fn compared(&self, operator: &str, inside: &Node) -> Vec<Watch> {
+        let (left, right) = (&inside["left"], &inside["right"]);
+        match operator {
+            "==" | "!=" | "in" | "contains" | "containsAny" | "containsAll" => {
+                [self.constants(left, right), self.constants(right, left)].concat()
+            }
+            "like" => {
+                let pieces = items(&inside["pattern"]).iter();
+                let pattern: String =
+                    pieces.map(|it| it["Literal"].as_str().unwrap_or("*")).collect();
+                Vec::from_iter(Watch::comparing(&path(left).unwrap_or_default(), &pattern, true))
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn constants(&self, constant: &Node, other_side: &Node) -> Vec<Watch> {
+        let path = path(other_side).unwrap_or_default();
+        let values = items(&constant["Set"]).iter().chain([constant]).map(|it| &it["Value"]);
+        let watches = values.flat_map(|value| match value.as_str() {
+            Some(text) => Vec::from_iter(Watch::comparing(&path, text, false)),
+            None => self.standing_for(&value["__entity"]),
+        });
+        watches.collect()
+    }
+
+    /// An entity's own name, or those of a group's members.
+    fn standing_for(&self, entity: &Node) -> Vec<Watch> {
+        let Ok(uid) = EntityUid::from_json(entity.clone()) else { return Vec::new() };
+        if uid.type_name().basename() != "Group" {
+            return Vec::from_iter(watch(&uid));
+        }
+        let mut members: Vec<_> = self.entities.iter().map(|entity| entity.uid()).collect();
+        members.retain(|member| self.entities.is_ancestor_of(&uid, member));
+        members.sort();
+        let watches: Vec<_> = members.iter().filter_map(watch).collect();
+        // Nothing is in a misspelt group, and no subject is written like this.
+        if watches.is_empty() {
+            vec![Watch::exact(Facet::Subject, &uid.to_string())]
+        } else {
+            watches
+        }
+    }
+}
+
+fn watch(entity: &EntityUid) -> Option<Watch> {
+    let path: &[&str] = match entity.type_name().basename() {
+        "Agent" => &["agent"],
+        "Tool" => &["data", "tool"],
+        "Model" => &["data", "model"],
+        "Store" => &["data", "store"],
+        _ => return None,
+    };
+    Watch::comparing(path, entity.id().unescaped(), false)
+}
+
+fn items(node: &Node) -> &[Node] {
+    node.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The attributes that lead from `context` to this expression, or to what it tests with `has`.
+fn path(node: &Node) -> Option<Vec<&str>> {
+    if node["Var"] == "context" {
+        return Some(Vec::new());
+    }
+    let access = node.get(".").or_else(|| node.get("has"))?;
+    let mut parts = path(&access["left"])?;
+    parts.extend(items(&access["attr"]).iter().chain([&access["attr"]]).filter_map(Node::as_str));
+    Some(parts)
+}

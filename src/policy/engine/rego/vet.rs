@@ -1,0 +1,102 @@
+//! Refuses, at load, a Rego source that could not be judged faithfully. regorus would notice most
+//! of these only when a run reaches them, and some never.
+
+use std::collections::BTreeSet;
+
+use regorus::unstable::BUILTINS;
+use serde_json::Value as Node;
+
+use super::syntax::{Module, call, children, items, path, string};
+use crate::document::LoadError;
+use crate::policy::engine::Before;
+use crate::text::nearest;
+
+const OUTSIDE: &str = "it depends on the world outside the run";
+const RANDOM: &str = "it gives another answer each time";
+const UNBOUNDED: &str = "it can allocate without bound";
+
+const REFUSED: [(&str, &str); 10] = [
+    ("http.send", OUTSIDE),
+    ("net.lookup_ip_addr", OUTSIDE),
+    ("opa.runtime", OUTSIDE),
+    ("rand.intn", RANDOM),
+    ("uuid.rfc4122", RANDOM),
+    ("bits.lsh", UNBOUNDED),
+    ("graph.reachable_paths", UNBOUNDED),
+    ("net.cidr_expand", UNBOUNDED),
+    ("numbers.range", UNBOUNDED),
+    ("numbers.range_step", UNBOUNDED),
+];
+
+pub(super) fn vet(modules: &[Module]) -> Result<(), LoadError> {
+    let definitions = modules.iter().flat_map(Module::definitions);
+    let mut own: BTreeSet<&str> = definitions.filter_map(|it| it.name()).collect();
+    for module in modules {
+        let aliases = items(&module.tree["imports"]).iter().filter_map(|import| {
+            let at = |key| import["as"][key].as_u64().map(|at| at as usize);
+            module.source.text.get(at("start")?..at("end")?)
+        });
+        own.extend(aliases);
+    }
+    modules.iter().try_for_each(|module| Vetting { module, own: &own }.visit(&module.tree, false))
+}
+
+struct Vetting<'a> {
+    module: &'a Module,
+    /// The names that the sources define.
+    own: &'a BTreeSet<&'a str>,
+}
+
+impl Vetting<'_> {
+    fn visit(&self, node: &Node, is_about_time: bool) -> Result<(), LoadError> {
+        if let Some(path) = path(node) {
+            return self.reference(node, &path);
+        }
+        if is_about_time && string(node) == Some("Local") {
+            let error = self.module.error_at(node, "the zone `Local` differs between machines");
+            return Err(error.help("name the zone, as in `Europe/Berlin`"));
+        }
+        let function = call(node).map(|(name, _)| name);
+        let is_about_time =
+            is_about_time || function.as_ref().is_some_and(|it| it.starts_with("time."));
+        children(node).try_for_each(|child| self.visit(child, is_about_time))?;
+        function.map_or(Ok(()), |name| self.function(node, &name))
+    }
+
+    /// Every reference is checked, since `with` can put a function in the place of another.
+    fn reference(&self, node: &Node, path: &[&str]) -> Result<(), LoadError> {
+        let name = path.join(".");
+        if let Some((_, why)) = REFUSED.iter().find(|(refused, _)| *refused == name) {
+            return Err(self.module.error_at(node, format!("`{name}` is refused: {why}")));
+        }
+        let (key, known) = match path {
+            ["input", "before", key, ..] => {
+                let counts = Before::NOTHING.counts().map(|(name, _)| name);
+                (key, [&["origin", "subjects"], counts.as_slice()].concat())
+            }
+            ["input", key, ..] => (key, super::input::KEYS.to_vec()),
+            _ => return Ok(()),
+        };
+        if known.contains(key) {
+            return Ok(());
+        }
+        let error = self.module.error_at(node, format!("`{name}` is not in the input"));
+        Err(error.help(match nearest(key, known.iter().copied()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("the keys here are {}", known.join(", ")),
+        }))
+    }
+
+    fn function(&self, node: &Node, name: &str) -> Result<(), LoadError> {
+        let is_own = name.rsplit('.').next().is_some_and(|last| self.own.contains(last));
+        if is_own || name == "print" || BUILTINS.contains_key(name) {
+            return Ok(());
+        }
+        let error = self.module.error_at(node, format!("there is no function `{name}`"));
+        let known = BUILTINS.keys().chain(self.own).copied();
+        Err(error.help(match nearest(name, known) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "not all of OPA's builtins exist here; docs/engines.md lists them".to_owned(),
+        }))
+    }
+}

@@ -1,0 +1,154 @@
+//! The names that a Rego or Cedar source compares the input with. Each becomes a term, so that a
+//! misspelt one shows as never seen.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::Point;
+use crate::pattern::Pattern;
+use crate::policy::probe::model_of;
+use crate::policy::{Outline, Sheet, TermId, TermKind};
+use crate::proof::EventKind;
+
+/// A part of the input.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Facet {
+    Subject,
+    Agent,
+    Model,
+    Type,
+    Origin,
+    /// The text is a path in the event's data, which is seen when it has a value.
+    Field,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Watch {
+    facet: Facet,
+    text: Pattern,
+    /// Otherwise a `*` stands for itself, as it does in `==`.
+    is_pattern: bool,
+}
+
+impl Watch {
+    pub fn exact(facet: Facet, text: &str) -> Self {
+        Self { facet, text: text.into(), is_pattern: false }
+    }
+
+    /// What it means to compare the input at `path` with `text`, if that is a name.
+    pub fn comparing(path: &[&str], text: &str, is_pattern: bool) -> Option<Self> {
+        let (facet, prefix) = match path {
+            ["subject"] | ["before", "subjects"] => (Facet::Subject, ""),
+            ["data", "tool"] => (Facet::Subject, "tool:"),
+            ["data", "provider"] => (Facet::Subject, "llm:"),
+            ["data", "store"] => (Facet::Subject, "rag:"),
+            ["data", "model"] => (Facet::Model, ""),
+            ["agent"] => (Facet::Agent, ""),
+            ["type"] => (Facet::Type, ""),
+            // Which origins occur is up to the traffic, so only an impossible one is watched.
+            ["before", "origin"] if !super::Origin::ALL.iter().any(|it| it.name() == text) => {
+                (Facet::Origin, "")
+            }
+            _ if ["tool:", "llm:", "rag:"].iter().any(|it| text.starts_with(it)) => {
+                (Facet::Subject, "")
+            }
+            _ => return None,
+        };
+        Some(Self { facet, text: format!("{prefix}{text}").as_str().into(), is_pattern })
+    }
+
+    fn term(&self, outline: &mut Outline) -> TermId {
+        let (kind, prefix) = match self.facet {
+            Facet::Subject => (TermKind::Subject, ""),
+            Facet::Field => (TermKind::Field, ""),
+            Facet::Agent => (TermKind::Selector, "agent:"),
+            Facet::Model => (TermKind::Selector, "model:"),
+            Facet::Type => (TermKind::Selector, "type:"),
+            Facet::Origin => (TermKind::Selector, "origin:"),
+        };
+        outline.term(kind, &format!("{prefix}{}", self.text.as_str()))
+    }
+
+    fn occurs_at(&self, Point { run, event, subject, before }: &Point) -> bool {
+        let text = self.text.as_str();
+        let found: Cow<str> = match self.facet {
+            Facet::Subject => (*subject).into(),
+            Facet::Agent => run.agent().into(),
+            Facet::Model if event.kind() == EventKind::LlmCall => model_of(*event),
+            Facet::Model => return false,
+            Facet::Type => event.type_name().into(),
+            Facet::Origin => before.origin.name().into(),
+            Facet::Field => {
+                let mut keys = text.split('.');
+                let top = keys.next().and_then(|key| event.field(key));
+                let nested = top.and_then(|top| keys.try_fold(top, |value, key| value.get(key)));
+                return nested.or_else(|| event.field(text)).is_some();
+            }
+        };
+        if self.is_pattern { self.text.matches(&found) } else { found == text }
+    }
+}
+
+/// One comparison in a source. It has been exercised once any of its names was seen.
+#[derive(Clone)]
+pub(super) struct Mention {
+    pub any_of: Vec<Watch>,
+    /// Under a negation. In a rule that allows, only there does a misspelling allow more.
+    pub is_negated: bool,
+}
+
+/// Joins the mentions of branches of which any one may hold.
+pub(super) fn alternatives(mentions: Vec<Mention>) -> impl Iterator<Item = Mention> {
+    let mut joined: BTreeMap<_, Vec<Watch>> = BTreeMap::new();
+    for Mention { any_of, is_negated } in mentions {
+        for watch in any_of {
+            joined.entry((watch.facet, is_negated)).or_default().push(watch);
+        }
+    }
+    joined.into_iter().map(|((_, is_negated), any_of)| Mention { any_of, is_negated })
+}
+
+#[derive(Default)]
+pub(super) struct Watches(Vec<(Watch, TermId)>);
+
+impl Watches {
+    /// Watches all that is mentioned, and gives a rule's needs. With `grants`, the mentions are of
+    /// rules that allow.
+    pub fn add(
+        &mut self,
+        mentions: &[Mention],
+        grants: bool,
+        outline: &mut Outline,
+    ) -> Vec<Vec<TermId>> {
+        let mut needs = Vec::new();
+        for mention in mentions {
+            let group: Vec<_> = mention.any_of.iter().map(|it| self.term(it, outline)).collect();
+            if !group.is_empty() && (mention.is_negated || !grants) && !needs.contains(&group) {
+                needs.push(group);
+            }
+        }
+        needs
+    }
+
+    fn term(&mut self, watch: &Watch, outline: &mut Outline) -> TermId {
+        let entry = (watch.clone(), watch.term(outline));
+        if !self.0.contains(&entry) {
+            self.0.push(entry.clone());
+        }
+        entry.1
+    }
+
+    pub fn unseen(&self) -> Unseen<'_> {
+        Unseen(self.0.iter().collect())
+    }
+}
+
+/// What one judge is still looking for.
+pub(super) struct Unseen<'a>(Vec<&'a (Watch, TermId)>);
+
+impl Unseen<'_> {
+    pub fn look_at(&mut self, point: &Point, sheet: &mut Sheet) {
+        let seen = self.0.extract_if(.., |(watch, _)| watch.occurs_at(point));
+        seen.for_each(|(_, term)| sheet.see(*term));
+    }
+}

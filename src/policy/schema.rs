@@ -1,0 +1,36 @@
+//! The JSON Schema of a policy file, for editors: the shared keys, joined with those of each kind.
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, json_schema};
+use serde_json::json;
+
+use super::file::{Header, KINDS};
+
+pub(crate) fn schema() -> Schema {
+    let mut generator = SchemaSettings::draft07().into_generator();
+    let header = Header::json_schema(&mut generator).to_value();
+    let mut shared = header["properties"].as_object().cloned().unwrap_or_default();
+    let names: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
+    shared.insert(
+        "kind".into(),
+        json!({ "description": "What sort of policy this is.", "enum": names }),
+    );
+    shared.insert("$schema".into(), json!({ "type": "string" }));
+
+    // With `if`, an editor reports a mistake against the one kind that the file names.
+    let kinds = KINDS.iter().map(|kind| {
+        let mut body = (kind.schema)(&mut generator).to_value();
+        shared.keys().for_each(|key| body["properties"][key] = json!(true));
+        json!({ "if": { "properties": { "kind": { "const": kind.name } }, "required": ["kind"] }, "then": body })
+    });
+    let kinds: Vec<_> = kinds.collect();
+    json_schema!({
+        "$schema": generator.settings().meta_schema,
+        "title": "shadowplan policy",
+        "type": "object",
+        "required": ["kind"],
+        "properties": shared,
+        "allOf": kinds,
+        "definitions": generator.take_definitions(true),
+    })
+}

@@ -1,0 +1,128 @@
+use serde_json::json;
+use shadowplan::policy::{Policy, Probe};
+
+use crate::judging::{assess, corpus, denials, example, judge, load, policy, refusal, tool};
+use crate::support::Scratch;
+
+const FILE: &str = "kind: cedar\nfiles: [policy.cedar]";
+const PERMIT: &str = "permit (principal, action, resource);";
+
+fn cedar(source: &str, settings: &str) -> Policy {
+    let scratch = Scratch::new();
+    scratch.write("policy.cedar", source);
+    policy(&scratch, &format!("{FILE}\n{settings}"))
+}
+
+fn forbidding(condition: &str) -> String {
+    format!("{PERMIT}\n@id(\"rule\") forbid (principal, action, resource) when {{ {condition} }};")
+}
+
+#[test]
+fn the_flow_rule_written_again_denies_the_same_calls() {
+    let (flow, cedar, corpus) =
+        (load(&example("flow.yaml")), load(&example("cedar.yaml")), corpus());
+
+    let mut found = denials(&cedar, &corpus);
+    found.retain(|(_, _, rule)| *rule == "egress-after-crm");
+
+    assert!(!found.is_empty());
+    assert_eq!(found, denials(&flow, &corpus));
+}
+
+#[test]
+fn an_empty_set_denies_everything_and_says_so() {
+    let policy = cedar("", "");
+
+    assert_eq!(judge(&policy, "agent", vec![tool("search")]), ["Denied (default)"]);
+    assert!(policy.outline().warnings[0].one_line().contains("every call is denied"));
+}
+
+#[test]
+fn a_forbid_that_fails_is_an_error_though_cedar_would_allow() {
+    let policy = cedar(&forbidding("context.timeMs * 9223372036854775807 > 0"), "");
+
+    assert_eq!(judge(&policy, "agent", vec![tool("search")]), ["Error (evaluation error)"]);
+}
+
+#[test]
+fn time_is_that_of_the_event() {
+    let policy = cedar(&forbidding(r#"context.time >= datetime("2027-01-15T08:00:00Z")"#), "");
+
+    assert_eq!(judge(&policy, "agent", vec![tool("first"), tool("last")]), ["ok", "Denied rule"]);
+}
+
+#[test]
+fn a_declared_field_is_read_and_one_of_another_type_is_an_error() {
+    let source = forbidding("context.data has amount && context.data.amount > 100");
+    let policy = cedar(&source, "fields: {amount: Long}");
+    let amounts = [
+        json!(101),
+        json!(100.2),
+        json!(null),
+        json!({ "__entity": { "type": "Agent", "id": "a" } }),
+    ];
+    let events = amounts.map(|amount| ("tool.call", json!({ "tool": "refund", "amount": amount })));
+
+    let found = judge(&policy, "agent", events.to_vec());
+
+    assert_eq!(found, ["Denied rule", "ok", "ok", "Error (unusable point)"]);
+}
+
+#[test]
+fn a_policy_that_does_not_fit_the_schema_is_refused_at_its_line() {
+    let cases = [
+        (forbidding("context.before.token > 1"), "did you mean `tokens`?"),
+        (forbidding("context.data.totalTokens > 1"), "policy.cedar:2: "),
+        (forbidding("context.subject > 1"), "policy.cedar:2: "),
+        (forbidding("context.subject =="), "policy.cedar:2: "),
+        (forbidding(&format!("{}true{}", "(".repeat(5000), ")".repeat(5000))), "policy.cedar"),
+        (forbidding("true").repeat(2), "two policies have the id `rule`"),
+        ("permit (principal == ?principal, action, resource);".to_owned(), "a template"),
+    ];
+    let scratch = Scratch::new();
+    for (source, wanted) in cases {
+        scratch.write("policy.cedar", &source);
+        let found = refusal(&scratch, FILE);
+        assert!(found.contains(wanted), "{source}\ngives: {found}");
+    }
+}
+
+#[test]
+fn a_digest_ignores_comments_and_reasons() {
+    let source = forbidding("context.sequence > 1");
+    let digest = |source: &str| cedar(source, "").digest();
+
+    assert_eq!(digest(&source), digest(&source.replace("@id", "// Why.\n@reason(\"so\") @id")));
+    assert_ne!(digest(&source), digest(&source.replace('1', "2")));
+}
+
+#[test]
+fn clean_traffic_passes_and_a_misspelt_name_does_not() {
+    let file = format!(
+        "{FILE}\nentities: [{{uid: {{type: Tool, id: send_email}}, attrs: {{}}, parents: [{{type: Group, id: egress}}]}}]"
+    );
+    let many = "context.before.toolCalls > 9";
+    let cases = [
+        (forbidding(&format!(r#"resource == Tool::"send_email" && {many}"#)), "send_email"),
+        (forbidding(&format!(r#"resource in Group::"egress" && {many}"#)), "egress"),
+        (forbidding(&format!(r#"context.subject like "tool:send_*" && {many}"#)), "send"),
+        (forbidding(&format!(r#"principal == Agent::"support" && {many}"#)), "support"),
+        (forbidding("context.data has isError && context.data.isError"), "data has isError"),
+        (
+            format!(
+                r#"permit (principal, action, resource) unless {{ resource == Tool::"send_email" && {many} }};"#
+            ),
+            "send_email",
+        ),
+    ];
+    let scratch = Scratch::new();
+    let result = |source: &str| {
+        scratch.write("policy.cedar", source);
+        let run = vec![("tool.call", json!({ "tool": "send_email", "isError": false }))];
+        assess(&scratch, &file, "", run)["result"].take()
+    };
+    for (source, name) in cases {
+        assert_eq!(result(&source), "pass", "{source}");
+        assert_eq!(result(&source.replace(name, &format!("{name}x"))), "inconclusive", "{source}");
+    }
+}

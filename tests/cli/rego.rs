@@ -1,0 +1,273 @@
+use std::process::Command;
+
+use serde_json::{Value, json};
+use shadowplan::policy::Policy;
+
+use crate::judging::{assess, corpus, denials, example, judge, load, plan, policy, refusal, tool};
+use crate::support::{Ran, Scratch, vector};
+
+const DENY: &str = "kind: rego\nfiles: [policy.rego]\nentrypoint: data.agents.deny";
+
+fn write(scratch: &Scratch, rules: &str) {
+    scratch.write("policy.rego", format!("package agents\n{rules}\n"));
+}
+
+fn rego(rules: &str, settings: &str) -> Policy {
+    let scratch = Scratch::new();
+    write(&scratch, rules);
+    policy(&scratch, &format!("{DENY}\n{settings}"))
+}
+
+/// The documented input of every point in the corpus, made without the code under test.
+fn inputs() -> Vec<Value> {
+    let mut inputs = Vec::new();
+    for (line, proof) in (1..).zip(std::fs::read_to_string(vector("corpus.jsonl")).unwrap().lines())
+    {
+        let proof: Value = proof.parse().unwrap();
+        let (mut origin, mut earlier) = ("trusted", Vec::<(String, &Value)>::new());
+        for (place, event) in proof["events"].as_array().unwrap().iter().enumerate() {
+            let (kind, data) = (event["type"].as_str().unwrap(), &event["data"]);
+            let name = |key| data[key].as_str();
+            let subject = match kind {
+                "tool.call" => Some(("tool", name("tool"))),
+                "llm.call" => Some(("llm", name("provider").or(name("model")))),
+                "rag.retrieve" => Some(("rag", name("store"))),
+                _ => None,
+            };
+            if let Some((prefix, name)) = subject {
+                let subject = format!("{prefix}:{}", name.unwrap_or("unknown"));
+                let subjects: indexmap::IndexSet<_> = earlier.iter().map(|(it, _)| it).collect();
+                let count = |start| earlier.iter().filter(|(it, _)| it.starts_with(start)).count();
+                let tokens = earlier.iter().filter_map(|(_, data)| data["totalTokens"].as_u64());
+                let before = json!({
+                    "origin": origin,
+                    "subjects": subjects,
+                    "sameSubject": earlier.iter().filter(|(it, _)| *it == subject).count(),
+                    "toolCalls": count("tool:"),
+                    "llmCalls": count("llm:"),
+                    "retrievals": count("rag:"),
+                    "uncountedLlmCalls": count("llm:") - tokens.clone().count(),
+                    "tokens": tokens.sum::<u64>(),
+                });
+                let input = json!({
+                    "agent": proof["agentId"], "type": kind, "subject": subject, "data": data,
+                    "sequence": event["sequence"], "timeMs": event["timestamp"], "before": before,
+                });
+                inputs.push(json!({ "at": [line, place], "input": input }));
+                earlier.push((subject, data));
+            }
+            origin = match kind {
+                "agent.input" | "tool.call" | "rag.retrieve" => "untrusted",
+                "llm.call" if origin == "trusted" => "model",
+                _ => origin,
+            };
+        }
+    }
+    inputs
+}
+
+#[test]
+fn the_real_opa_denies_the_same_points_of_the_corpus() {
+    let more = [
+        r#"deny contains "a" if input.before.tokens + object.get(input.data, "totalTokens", 0) > 9000"#,
+        r#"deny contains "a" if input.data.totalTokens * 0.000003 > 0.0105"#,
+        r#"deny contains "a" if { regex.match(`^send_.+$`, input.data.tool); not input.data.isError }"#,
+        r#"deny contains "a" if { input.before.llmCalls > 1; every it in input.before.subjects { not startswith(it, "rag:") } }"#,
+        r#"deny contains "a" if { some doc in input.data.docs; glob.match("hr-*", [], doc.id) }"#,
+        r#"deny contains "a" if input.before.toolCalls + input.before.retrievals > input.sequence / 2"#,
+        r#"deny contains "a" if { input.type == "llm.call"; input.agent < "s"; input.timeMs % 2 == 0 }"#,
+    ];
+    let scratch = Scratch::new();
+    let egress = ["tool:send_email", "tool:send_slack", "tool:http_post"];
+    scratch.write("data.json", json!({ "egress": egress, "points": inputs() }).to_string());
+    let agree = |policy: Policy, source: &std::path::Path| {
+        let query = "[point.at |
+            point := data.points[_]
+            given := point.input
+            count(data.agents.deny) > 0 with input as given
+        ]";
+        let mut opa = Command::new("opa");
+        opa.args(["eval", "--strict-builtin-errors", query, "--data"]).arg(source);
+        opa.arg("--data").arg(scratch.path("data.json"));
+        let answer =
+            Ran::from(opa.output().expect("opa is on PATH; tests/tools fetches it")).json();
+
+        let ours: Vec<_> = denials(&policy, &corpus()).iter().map(|it| [it.0, it.1]).collect();
+
+        assert!(!ours.is_empty(), "{:?} denies nothing", std::fs::read_to_string(source));
+        assert_eq!(json!(ours), answer["result"][0]["expressions"][0]["value"]);
+    };
+    agree(load(&example("rego.yaml")), &example("source/agents.rego"));
+    for rules in more {
+        write(&scratch, rules);
+        agree(policy(&scratch, DENY), &scratch.path("policy.rego"));
+    }
+}
+
+#[test]
+fn the_flow_rule_written_again_denies_the_same_calls() {
+    let (flow, rego, corpus) = (load(&example("flow.yaml")), load(&example("rego.yaml")), corpus());
+
+    let mut found = denials(&rego, &corpus);
+    found.retain(|(_, _, rule)| *rule == "egress-after-crm");
+
+    assert!(!found.is_empty());
+    assert_eq!(found, denials(&flow, &corpus));
+}
+
+#[test]
+fn a_rule_is_named_from_the_source_and_never_from_the_run() {
+    let rules = r#"
+deny contains sprintf("query %q is too broad", [input.data.query]) if input.data.tool == "a"
+deny contains {"rule": "structured", "detail": input.data.query} if input.data.tool == "b"
+deny contains input.data.query if input.data.tool == "c"
+deny contains "broken" if { input.data.tool == "d"; print(input.data); regex.match(input.data.query, "x") }"#;
+    let call = |tool| ("tool.call", json!({ "tool": tool, "query": "(hunter2\n" }));
+    let run = ["a", "b", "c", "d"].map(call).to_vec();
+
+    let found = judge(&rego(rules, ""), "agent", run.clone());
+
+    let wanted = [
+        "Denied query %q is too broad",
+        "Denied structured",
+        "Denied deny",
+        "Error (evaluation error)",
+    ];
+    assert_eq!(found, wanted);
+    let scratch = Scratch::new();
+    write(&scratch, rules);
+    scratch.write("policy.yaml", DENY);
+    let ran = plan(&scratch, "--candidate policy.yaml", &[run]);
+    assert!(ran.code == Some(3) && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
+}
+
+#[test]
+fn undefined_is_an_error_unless_the_file_says_what_it_means() {
+    let rules = r#"deny if input.subject == "tool:shell""#;
+    let cases = [
+        ("", "Error (undefined)"),
+        ("ifUndefined: allow", "ok"),
+        ("ifUndefined: deny", "Denied (undefined)"),
+    ];
+    for (settings, wanted) in cases {
+        let found = judge(&rego(rules, settings), "agent", vec![tool("shell"), tool("search")]);
+        assert_eq!(found, ["Denied deny", wanted]);
+    }
+}
+
+#[test]
+fn an_entry_point_that_allows_denies_by_default() {
+    let policy =
+        rego("default deny := false\ndeny if input.subject == \"tool:search\"", "meaning: allow");
+
+    assert_eq!(
+        judge(&policy, "agent", vec![tool("search"), tool("shell")]),
+        ["ok", "Denied (default)"]
+    );
+}
+
+#[test]
+fn conflicting_values_and_odd_answers_are_errors() {
+    let outcome = |rules| judge(&rego(rules, ""), "agent", vec![tool("search")]);
+
+    assert_eq!(
+        outcome("deny := true if input.agent\ndeny := false if input.type"),
+        ["Error (evaluation error)"]
+    );
+    assert_eq!(outcome("deny := 0"), ["Error (unusable answer)"]);
+}
+
+#[test]
+fn now_is_the_time_of_the_event() {
+    let policy = rego(r#"deny contains "late" if time.now_ns() >= 1800000000000 * 1000000"#, "");
+
+    assert_eq!(judge(&policy, "agent", vec![tool("first"), tool("last")]), ["ok", "Denied late"]);
+}
+
+#[test]
+fn the_old_syntax_loads_behind_a_switch() {
+    let policy = rego(r#"deny[msg] { input.data.tool == "shell"; msg := "no shell" }"#, "v0: true");
+
+    assert_eq!(judge(&policy, "agent", vec![tool("shell"), tool("ls")]), ["Denied no shell", "ok"]);
+}
+
+#[test]
+fn what_cannot_be_replayed_is_refused_at_load() {
+    let cases = [
+        (r#"deny if http.send({"url": "x"})"#, "policy.rego:2: `http.send` is refused"),
+        (r#"deny if rand.intn("a", 2) == 1"#, "`rand.intn` is refused"),
+        ("deny if count(numbers.range(1, 1e12)) > 0", "`numbers.range` is refused"),
+        (r#"deny if trim("a", "b") with trim as numbers["range"]"#, "`numbers.range` is refused"),
+        (r#"deny if crypto.sha256("a")"#, "there is no function `crypto.sha256`"),
+        (r#"deny if startwith("a", "b")"#, "did you mean `startswith`?"),
+        (r#"deny if time.clock([0, "Local"])"#, "the zone `Local`"),
+        ("deny if input.subjetc", "did you mean `subject`?"),
+        ("deny if input.before.token > 1", "did you mean `tokens`?"),
+        ("\ndeny { true }", "policy.rego:3: "),
+        ("deny if unbound > 1", "policy.rego:2: "),
+        (
+            "denny := true",
+            "policy.yaml:3: `data.agents.deny` is not a rule of these files (did you mean",
+        ),
+    ];
+    let scratch = Scratch::new();
+    for (rules, wanted) in cases {
+        write(&scratch, rules);
+        let found = refusal(&scratch, DENY);
+        assert!(found.contains(wanted), "{rules}\ngives: {found}");
+    }
+}
+
+#[test]
+fn a_digest_ignores_comments_and_follows_the_source_and_the_data() {
+    let digest = |rules, settings| rego(rules, settings).digest();
+    let plain = digest("deny := input.agent == \"a\"", "");
+
+    assert_eq!(plain, digest("# Why.\n\ndeny :=  input.agent == \"a\" # So.", ""));
+    assert_ne!(plain, digest("deny := input.agent == \"b\"", ""));
+    assert_ne!(plain, digest("deny := input.agent == \"a\"", "data: {a: 1}"));
+}
+
+#[test]
+fn clean_traffic_passes_and_a_misspelt_name_does_not() {
+    let rules = r#"
+egress := {"send_email"}
+is_egress if input.data.tool in egress
+deny contains "slow" if { is_egress; input.type == "tool.call"; input.data.latencyMs > 900 }"#;
+    let scratch = Scratch::new();
+    let result = |rules: &str, flags| {
+        write(&scratch, rules);
+        let run = vec![("tool.call", json!({ "tool": "send_email", "latencyMs": 5 }))];
+        assess(&scratch, DENY, flags, run)["result"].take()
+    };
+
+    assert_eq!(result(rules, ""), "pass");
+    for (right, wrong) in
+        [("send_email", "send_emial"), ("latencyMs", "latency"), ("tool.call", "tool_call")]
+    {
+        assert_eq!(result(&rules.replace(right, wrong), ""), "inconclusive", "{wrong}");
+    }
+
+    scratch.write("today.rego", format!("package agents\n{rules}\n"));
+    scratch.write("today.yaml", DENY.replace("policy.rego", "today.rego"));
+    let with_one_more = format!("{rules}\ndeny contains \"long\" if input.before.toolCalls > 9");
+    assert_eq!(result(&with_one_more, "--baseline today.yaml"), "pass");
+    assert_eq!(result(&rules.replace("900", "901"), "--baseline today.yaml"), "inconclusive");
+}
+
+#[test]
+fn a_runaway_is_suspended_and_the_other_candidates_go_on() {
+    let scratch = Scratch::new();
+    write(&scratch, r#"deny contains "a" if data.n[_] + data.n[_] + data.n[_] + data.n[_] < 0"#);
+    scratch.write(
+        "runaway.yaml",
+        format!("{DENY}\ndata: {}", json!({ "n": Vec::from_iter(0..1000) })),
+    );
+    scratch.write("sound.yaml", "kind: budget\nmaxToolCalls: 0");
+
+    let ran = plan(&scratch, "--candidate runaway.yaml --candidate sound.yaml", &[vec![tool("a")]]);
+
+    let total = |place: usize, key: &str| ran.json()["candidates"][place]["total"][key].take();
+    assert_eq!(ran.code, Some(3));
+    assert_eq!([total(0, "evaluated"), total(1, "denied")], [0, 1]);
+}

@@ -1,0 +1,170 @@
+use std::path::Path;
+
+use crate::judging::{example, refusal};
+use crate::support::{Ran, Scratch, vector};
+
+#[test]
+#[cfg(all(feature = "rego", feature = "cedar"))]
+fn every_kind_has_an_example_that_loads_without_a_warning() {
+    let ran =
+        Ran::from(Scratch::new().command("validate --strict").arg(example("")).output().unwrap());
+
+    assert_eq!(ran.code, Some(0), "{ran:?}");
+    let schema = Scratch::new().run("schema policy").json();
+    for kind in schema["properties"]["kind"]["enum"].as_array().unwrap() {
+        assert!(ran.out.contains(&format!("({})", kind.as_str().unwrap())), "no example of {kind}");
+    }
+}
+
+#[test]
+#[cfg(all(feature = "rego", feature = "cedar"))]
+fn the_committed_schemas_are_current() {
+    for name in ["policy", "config"] {
+        let file = format!("config/schema/{name}.json");
+        let committed = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(&file));
+
+        let generated = Scratch::new().run(&format!("schema {name}")).out;
+
+        assert!(committed.unwrap() == generated, "run `cargo run -- schema {name} > {file}`");
+    }
+}
+
+#[test]
+fn an_invalid_file_is_refused_at_its_line() {
+    let bundle = |spec| {
+        let document = format!("  - metadata: {{name: a}}\n    spec: {{effect: deny, {spec}}}\n");
+        format!("defaultEffect: allow\ndocuments:\n{document}")
+    };
+    let valid = bundle("actions: [{type: 'tool:call'}]");
+    let cases = [
+        ("kind: budgte", ":1: unknown kind `budgte` (did you mean `budget`?)"),
+        ("kind: budget\nmaxToken: 5", ":2: unknown key `maxToken` (did you mean `maxTokens`?)"),
+        ("kind: budget", "sets no limit"),
+        ("kind: budget\nmaxCost: 1", ":2: `maxCost` needs `prices`"),
+        ("kind: budget\nmaxCost: -1", ":2: an amount of money"),
+        ("kind: budget\nmaxToolCalls: {send: 1}", "did you mean `tool:send`?"),
+        ("kind: capability", "needs `token` or `tokenFile`"),
+        ("kind: capability\ntokenFile: absent.json", "policy.yaml:2: "),
+        (
+            "capabilities:\n- {kind: llm}\n- {kind: llm, model: a}",
+            ":3: unknown key `model` (did you mean `models`?)",
+        ),
+        (&bundle("actions: []"), ":3: document `a` has no actions"),
+        (&bundle("actions: [{type: x, target: {regex: '('}}]"), ":4: bad regular expression"),
+        (&bundle("actions: [{type: x, target: {regx: a}}]"), ":4: expected a string, `{in"),
+        (
+            &format!("{valid}{}", valid.split_once("documents:\n").unwrap().1),
+            "has the name of another",
+        ),
+        (
+            "kind: gates\nproviders: {rack: {}}\nmodels: {a: {provider: rakc}}",
+            ":3: there is no provider `rakc` (did you mean `rack`?)",
+        ),
+        ("kind: gates\nconfigurations: {a: {model: b}}", ":2: there is no model `b`"),
+        ("kind: gates\nmodels: {b: {}}\nconfigurations: {a: {model: b, criteria: {}}}", "not both"),
+        ("kind: gates\nbind: {user: userId}", "neither `agentId` nor `input.<field>`"),
+        ("kind: all\nof: []", ":2: `of` lists no policy"),
+    ];
+    let scratch = Scratch::new();
+    for (text, wanted) in cases {
+        let found = refusal(&scratch, text);
+        assert!(found.contains(wanted), "{text}\ngives: {found}");
+    }
+}
+
+#[test]
+fn a_value_of_the_wrong_type_makes_a_gates_file_invalid() {
+    let mistakes = [
+        r#"tools: {a: {group: rag, writes: "true"}}"#,
+        "tools: {a: {group: rag, writes: yes}}",
+        "tools: {a: {group: rag, writes: 1}}",
+        "tools: {a: {group: rag, enabled: null}}",
+        "tools: {a: {group: 5}}",
+        "tools: {a: {group: true}}",
+        "tools: {a: {group: rag, dataClass: secret}}",
+        "tools: {a: {}}",
+        "tools: []",
+        r#"models: {a: {contextLength: "8000"}}"#,
+        "models: {a: {contextLength: -1}}",
+        "models: {a: {contextLength: 1.5}}",
+        "models: {a: {capabilities: chat}}",
+        "models: {a: {capabilities: [tool]}}",
+        "users: {a: {groups: editors}}",
+        "users: {a: {groups: [1]}}",
+        "users: {a: {}, a: {admin: true}}",
+        "configurations: {a: {criteria: []}}",
+        "configurations: {a: {skills: {s: {allowedTools: a}}}}",
+        "dataClassEnforcement: Observe",
+        "dataClassEnforcement: false",
+    ];
+    let scratch = Scratch::new();
+    let is_accepted = |mistake: &&str| {
+        let path = scratch.write("policy.yaml", format!("kind: gates\n{mistake}"));
+        !shadowplan::policy::Policy::load(&path)
+            .is_err_and(|it| it.one_line().contains(".yaml:2: "))
+    };
+
+    assert_eq!(mistakes.into_iter().filter(is_accepted).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn one_run_reports_every_bad_file() {
+    let scratch = Scratch::new();
+    scratch.write("policies/a.yaml", "kind: budget\nmaxToken: 5\n");
+    scratch.write("policies/b.yaml", "kind: budget\nmaxTokens: 5\n");
+    scratch.write("policies/c.yaml", "kind: flwo\n");
+
+    let ran = scratch.run("validate --trust-roots roots.json --candidate policies");
+
+    assert_eq!(ran.code, Some(2));
+    assert!(ran.out.contains("b (budget) has 1 rule"), "{ran:?}");
+    for wanted in ["a.yaml:2", "2 │ maxToken: 5", "c.yaml:1", "not valid: 2 errors"] {
+        assert!(ran.err.replace('|', "│").contains(wanted), "{wanted} in {ran:?}");
+    }
+}
+
+#[test]
+fn a_rule_that_can_never_fire_is_a_warning_that_only_strict_fails_on() {
+    let rule = |name| format!("  - {{name: {name}, sink: 'tool:*', deny: {{origin: [model]}}}}\n");
+    let cases = [
+        (format!("kind: flow\nrules:\n{}{}", rule("a"), rule("b")), ":4: rule `b` can never fire"),
+        ("kind: flow\nrules: [{lethalTrifecta: {}}]".into(), "which nothing here assigns"),
+        ("capabilities: [{kind: rag}, {kind: rag, maxResults: 1}]".into(), "never applies"),
+        ("capabilities: [{kind: tool, name: 'send_*'}]".into(), "a name, not a pattern"),
+        (
+            "kind: gates\ntools: {a: {group: rag}}\ndisabledToolGroups: [rga]".into(),
+            "did you mean `rag`?",
+        ),
+    ];
+    let scratch = Scratch::new();
+    for (text, wanted) in cases {
+        scratch.write("policy.yaml", text);
+
+        let ran = scratch.run("validate policy.yaml");
+
+        assert!(ran.code == Some(0) && ran.out.contains(wanted), "{ran:?}");
+        assert_eq!(scratch.run("validate --strict policy.yaml").code, Some(1));
+    }
+}
+
+#[test]
+fn the_parts_of_a_token_that_are_not_judged_are_listed() {
+    let mut command = Scratch::new().command("validate");
+    command.current_dir(vector("policies")).arg("capability-01.json");
+
+    let ran = Ran::from(command.output().unwrap());
+
+    for part in
+        ["the token's signature", "the token's validity", "the token's budget", "mcp capabilities"]
+    {
+        assert!(ran.out.contains(&format!("read but not judged: {part}")), "{ran:?}");
+    }
+}
+
+#[test]
+fn validating_nothing_is_no_success() {
+    let scratch = Scratch::new();
+    scratch.write("empty/notes.txt", "");
+
+    assert_eq!(["validate", "validate empty"].map(|line| scratch.run(line).code), [Some(2); 2]);
+}
