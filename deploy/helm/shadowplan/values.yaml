@@ -1,0 +1,54 @@
+image:
+  # Required: where you pushed the image of deploy/Dockerfile.
+  repository: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+# More instances than partitions add nothing.
+replicas: 1
+
+kafka:
+  # Required, as in kafka-0:9092,kafka-1:9092.
+  brokers: ""
+  # Required.
+  topic: ""
+  # The default is the release's name.
+  group: ""
+
+# These three are files' text, as from --set-file. A change to one is reloaded with no restart.
+# Required: the public keys.
+trustRoots: ""
+# The policy that is enforced today. With none, everything is allowed.
+baseline: ""
+# By name. Each becomes candidates/NAME.yaml.
+candidates: {}
+# Files that policies include, by file name. A policy reaches one as ../includes/NAME.
+includes: {}
+
+# The rest of the configuration file, such as `windows` and `alerts`.
+config: {}
+
+# A Secret whose key `token` guards the API and the console. Without one, only /metrics and the
+# probes are served.
+tokenSecret: ""
+# Secrets to mount, each at /run/secrets/shadowplan/NAME, for `{file: PATH}` in the configuration.
+secrets: []
+env: []
+
+resources:
+  requests: {cpu: 250m, memory: 256Mi}
+  limits: {memory: 1Gi}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  rules: false
+  # Labels by which your Prometheus selects them.
+  labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboards: false
