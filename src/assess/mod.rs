@@ -11,6 +11,8 @@ mod gaps;
 mod proportion;
 mod snapshot;
 mod source;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use alert::{Alert, AlertKind, defanged};
 pub(crate) use assessment::{Assessment, Verdict, assess};

@@ -1,0 +1,219 @@
+use super::*;
+use crate::assess::assessment::Cause::{self, *};
+use crate::assess::{Assessment, Verdict, assess};
+use crate::digest::Digest;
+use crate::shadow::{Merge, Tally};
+
+fn assessed(snapshot: &Snapshot) -> Assessment {
+    let (candidate, standing) = snapshot.candidates().next().unwrap();
+    assess(snapshot, candidate, standing)
+}
+
+/// Checks the verdict and its causes, and returns the reasons.
+#[track_caller]
+fn check(snapshot: &Snapshot, verdict: Verdict, causes: &[Cause]) -> String {
+    let found = assessed(snapshot);
+    let (found_causes, texts): (Vec<_>, Vec<_>) =
+        found.reasons.into_iter().map(|reason| (reason.cause, reason.text)).unzip();
+    assert_eq!((found.verdict, &found_causes[..]), (verdict, causes), "{texts:#?}");
+    texts.join("\n")
+}
+
+#[track_caller]
+fn passes(shadow: &Shadow) {
+    check(&shadow.snapshot(), Verdict::Pass, &[WithinLimits]);
+}
+
+#[track_caller]
+fn fails(shadow: &Shadow, causes: &[Cause]) -> String {
+    check(&shadow.snapshot(), Verdict::Fail, causes)
+}
+
+#[track_caller]
+fn is_inconclusive(shadow: &Shadow, causes: &[Cause]) -> String {
+    check(&shadow.snapshot(), Verdict::Inconclusive, causes)
+}
+
+#[test]
+fn the_defaults_need_a_thousand_clean_runs_in_24_hours_and_say_what_is_missing() {
+    let mut shadow = Shadow::new(None, &[EGRESS]);
+    assert!(is_inconclusive(&shadow, &[TooFewRuns]).contains("about 1,000 more runs"));
+
+    shadow.run(999, 0..23, "support", &[HARMLESS, INTERNAL]);
+    assert!(is_inconclusive(&shadow, &[TooFewRuns, TooFewHours]).contains("23 distinct hours"));
+
+    shadow.run(1, 23..24, "support", &[HARMLESS]);
+    passes(&shadow);
+
+    shadow.run(5, 0..1, "support", &[LEAK]);
+    assert!(is_inconclusive(&shadow, &[ShareUnproven]).contains("about 2,800 more runs"));
+
+    shadow.run(10, 0..1, "support", &[LEAK]);
+    assert!(is_inconclusive(&shadow, &[ShareUnproven]).contains("may still be chance"));
+
+    shadow.run(10, 0..1, "support", &[LEAK]);
+    assert!(fails(&shadow, &[BlastRadius]).starts_with("25 of 1,025 runs (2.4%)"));
+}
+
+#[test]
+fn with_no_judged_run_there_is_no_pass_whatever_the_limits() {
+    let anything = "assess: {maxShare: 100%, maxRejectedShare: 100%, minRuns: 0, minHours: 0, \
+                    accept: [inferredLabels, unrecordedAttempts, unexercisedRules]}";
+    let mut shadow = Shadow::new(None, &[EGRESS, anything]);
+    let mut random = fastrand::Rng::with_seed(13);
+    for _ in 0..30 {
+        is_inconclusive(&shadow, &[TooFewRuns]);
+        match random.u8(..4) {
+            0 => shadow.read(vec![json!("junk"); random.usize(1..9)]),
+            1 => shadow.read(vec![proof_by(&Signer::new("stranger", [1; 32]))]),
+            2 => shadow.run_events(3, 0..2, "quiet", vec![("agent.input", json!({}))]),
+            _ => shadow.run(3, 200..300, "too old", &[HARMLESS]),
+        }
+    }
+}
+
+#[test]
+fn no_gap_in_the_stream_passes_and_none_hides_a_fail() {
+    type Alter = fn(&mut Stream, &mut Standing);
+    let gaps: [(Cause, Alter); 10] = [
+        (Lagging, |stream, _| stream.lag = None),
+        (Lagging, |stream, _| stream.lag = Some(50)),
+        (Lagging, |stream, _| stream.problems.push("no broker answers".into())),
+        (Lagging, |stream, _| stream.partitions[0].state = PartitionState::Stale),
+        (Lagging, |stream, _| stream.partitions[0].state = PartitionState::Missing),
+        (Lagging, |_, standing| standing.partitions_behind.push("proofs/0".into())),
+        (Uncovered, |_, standing| standing.backfill.remaining = 1),
+        (Uncovered, |_, standing| standing.figures.windows[3].merge(&Tally::of_lost(1))),
+        (Conflicts, |_, standing| standing.figures.windows[3].evidence.conflicts = 1),
+        (ReloadFailed, |stream, _| stream.reload_error = Some("a.yaml:1: unknown key".into())),
+    ];
+    let mut shadow = Shadow::after_a_clean_day(None, &[EGRESS, LOOSE]);
+    check(&shadow.snapshot_with(|stream, _| stream.lag = Some(2)), Verdict::Pass, &[WithinLimits]);
+    for (cause, alter) in gaps {
+        check(&shadow.snapshot_with(alter), Verdict::Inconclusive, &[cause]);
+    }
+    shadow.run(100, 0..1, "support", &[LEAK]);
+    for (_, alter) in gaps {
+        check(&shadow.snapshot_with(alter), Verdict::Fail, &[BlastRadius]);
+    }
+}
+
+#[test]
+fn rejected_records_errors_and_disagreements_each_stand_in_the_way() {
+    let clean = || Shadow::after_a_clean_day(Some(EGRESS), &[EGRESS, LOOSE]);
+
+    let mut shadow = clean();
+    shadow.read(vec![json!("junk")]);
+    assert!(is_inconclusive(&shadow, &[Rejected]).contains("1 malformed"));
+
+    let mut shadow = clean();
+    let unusable = ("policy.evaluated", json!({ "check": "flow/v1", "sink": "tool:x" }));
+    shadow.run_events(1, 0..1, "support", vec![unusable]);
+    is_inconclusive(&shadow, &[Errors]);
+
+    let mut shadow = clean();
+    shadow.run(1, 0..1, "support", &[LEAK]);
+    is_inconclusive(&shadow, &[Disagreements]);
+}
+
+#[test]
+fn copies_of_one_run_do_not_make_a_sample() {
+    let mut shadow = Shadow::after_a_clean_day(None, &[EGRESS, LOOSE]);
+    shadow.read(vec![proof_by(&signer()); 100]);
+    is_inconclusive(&shadow, &[RepeatedRuns]);
+}
+
+#[test]
+fn one_broken_agent_fails_a_healthy_fleet_once_it_has_twenty_runs() {
+    let mut shadow = Shadow::after_a_clean_day(None, &[EGRESS, LOOSE]);
+    shadow.run(400, 0..1, "support", &[HARMLESS]);
+    shadow.run(19, 0..1, "billing", &[LEAK]);
+    passes(&shadow);
+
+    shadow.run(1, 0..1, "billing", &[LEAK]);
+    assert!(fails(&shadow, &[AgentBlastRadius]).starts_with("agent `billing`: 20 of 20 runs"));
+}
+
+#[test]
+fn an_agent_whose_clean_runs_may_have_been_folded_away_neither_fails_nor_passes() {
+    let mut shadow =
+        Shadow::new(None, &[EGRESS, "assess: {maxShare: 10%, minRuns: 9, minHours: 1}"]);
+    shadow.run(20, 0..1, "billing", &[LEAK]);
+    for agent in 0..20 {
+        shadow.run(25, 0..1, &format!("agent-{agent}"), &[HARMLESS]);
+    }
+    fails(&shadow, &[AgentBlastRadius]);
+
+    shadow.counted[1].cap(1);
+    is_inconclusive(&shadow, &[FoldedAgents]);
+}
+
+#[test]
+fn one_unexpected_relaxation_fails_at_once() {
+    let mut shadow = Shadow::new(Some(EGRESS), &[ALLOW_ALL]);
+    shadow.run(1, 0..1, "support", &[BLOCKED_LEAK]);
+    fails(&shadow, &[Relaxed]);
+}
+
+#[test]
+fn an_expected_change_is_excused_only_up_to_its_cap() {
+    let expect = "expect: [{rule: egress, reason: exfiltration, maxShare: 15%}]\n";
+    let mut shadow = Shadow::after_a_clean_day(None, &[EGRESS, LOOSE, expect]);
+    shadow.run(40, 0..1, "support", &[LEAK]);
+    passes(&shadow);
+
+    shadow.run(5, 0..1, "support", &[LEAK]);
+    is_inconclusive(&shadow, &[OverCap]);
+
+    shadow.run(50, 0..1, "support", &[LEAK]);
+    assert!(fails(&shadow, &[OverCap]).contains("\"exfiltration\" covers 95 of 335 runs"));
+}
+
+#[test]
+fn a_misspelt_rule_never_passes_and_the_reason_has_the_spelling() {
+    let misspelt = EGRESS.replace("send_email", "send_emial");
+    let shadow = Shadow::after_a_clean_day(None, &[&misspelt, LOOSE]);
+    let reasons = is_inconclusive(&shadow, &[NearMiss, UnexercisedRule]);
+    assert!(reasons.contains("`tool:send_emial` never seen; did you mean `tool:send_email`?"));
+
+    let shadow = Shadow::after_a_clean_day(None, &[&EGRESS.replace("secret", "secert"), LOOSE]);
+    assert!(is_inconclusive(&shadow, &[UnexercisedRule]).contains("never had `secert`"));
+}
+
+#[test]
+fn a_misspelt_sink_beside_a_live_one_passes_only_if_it_is_accepted_or_also_named() {
+    let with_sinks = |sinks, limits| {
+        Shadow::after_a_clean_day(None, &[&EGRESS.replace("'tool:send_email'", sinks), limits])
+    };
+    let slip = "['tool:send_email', 'tool:serach']";
+    is_inconclusive(&with_sinks(slip, LOOSE), &[NearMiss]);
+
+    passes(&with_sinks(slip, "assess: {maxShare: 10%, minRuns: 9, accept: [unexercisedRules]}"));
+    passes(&with_sinks("['tool:send_email', 'tool:send_emails']", LOOSE));
+}
+
+#[test]
+fn proofs_with_no_recorded_checks_pass_only_what_the_candidate_accepts() {
+    let shadow = |candidate, accept| {
+        let limits = format!("assess: {{maxShare: 10%, minRuns: 9, accept: [{accept}]}}");
+        let mut shadow = Shadow::new(Some(EGRESS), &[candidate, &limits]);
+        shadow.run_events(96, 0..24, "support", vec![("tool.call", json!({ "tool": "search" }))]);
+        shadow
+    };
+    is_inconclusive(&shadow(ALLOW_ALL, ""), &[UnrecordedAttempts, InferredLabels]);
+    passes(&shadow(ALLOW_ALL, "inferredLabels, unrecordedAttempts"));
+    passes(&shadow(EGRESS, "inferredLabels, unexercisedRules"));
+}
+
+#[test]
+fn a_verdict_does_not_carry_over_to_a_version_with_other_limits() {
+    let version = |parts: &[&str]| -> Digest {
+        Shadow::new(None, parts).lineup.candidates()[0].policy.version()
+    };
+    let loaded = version(&[EGRESS, LOOSE]);
+    let found = assessed(&Shadow::after_a_clean_day(None, &[EGRESS, LOOSE]).snapshot());
+    let verdict = |asked| found.clone().for_version(asked, loaded).verdict;
+
+    assert_eq!(verdict(version(&[LOOSE, "# reordered", EGRESS])), Verdict::Pass);
+    assert_eq!(verdict(version(&[EGRESS])), Verdict::Inconclusive);
+}
