@@ -43,7 +43,8 @@ fn the_compose_stack_is_valid_and_publishes_ports_only_on_loopback() {
     let stack = succeeds("docker-compose -f compose/compose.yaml config --format json");
     let stack: Value = serde_json::from_str(&stack).unwrap();
     let services = stack["services"].as_object().unwrap().values();
-    let all = |key: &'static str| services.clone().filter_map(move |it| it[key].as_array()).flatten();
+    let all =
+        |key: &'static str| services.clone().filter_map(move |it| it[key].as_array()).flatten();
 
     assert_eq!(all("ports").map(|port| &port["host_ip"]).collect::<Vec<_>>(), ["127.0.0.1"; 4]);
     for mount in all("volumes").filter(|mount| mount["type"] == "bind") {
@@ -77,7 +78,8 @@ fn the_chart_lints_and_renders_files_that_the_binary_loads() {
         }
     }
     scratch.write("runs.jsonl", crate::support::proof("run", &["send_email"]).to_string());
-    let plan = scratch.run("plan --format json --config shadowplan/config/shadowplan.yaml runs.jsonl");
+    let plan =
+        scratch.run("plan --format json --config shadowplan/config/shadowplan.yaml runs.jsonl");
 
     assert_eq!(plan.json()["candidates"][0]["name"], "egress");
     assert_eq!(plan.json()["baseline"]["total"]["denied"], 1);

@@ -7,6 +7,7 @@ mod support;
 #[cfg(feature = "cedar")]
 mod cedar;
 mod check;
+mod deploy;
 mod judging;
 mod kinds;
 mod plan;
