@@ -14,12 +14,14 @@ mod digest;
 mod document;
 mod files;
 mod http;
+mod kafka;
 mod notify;
 mod pattern;
 mod period;
 mod report;
 mod secret;
 mod shadow;
+mod state;
 mod text;
 mod trail;
 

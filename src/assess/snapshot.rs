@@ -8,7 +8,7 @@ use crate::shadow::{Candidate, Evidence, Figures, Lineup, Windows};
 pub(crate) struct Snapshot {
     pub lineup: Arc<Lineup>,
     /// In the lineup's order.
-    standings: Vec<Standing>,
+    standings: Arc<[Standing]>,
     /// Absent in a plan.
     pub stream: Option<Stream>,
     /// Files that damage kept a plan from reading to their end. Each is one rejected record, but
@@ -34,6 +34,7 @@ pub(crate) struct Backfill {
 }
 
 /// The state of the service behind the figures.
+#[derive(Clone)]
 pub(crate) struct Stream {
     pub now_ms: i64,
     pub windows: Windows,
@@ -48,6 +49,7 @@ pub(crate) struct Stream {
     pub reload_error: Option<String>,
 }
 
+#[derive(Clone)]
 pub(crate) struct PartitionStatus {
     pub topic: Arc<str>,
     pub partition: i32,
@@ -79,7 +81,18 @@ impl Snapshot {
     /// `standings` is in the lineup's order.
     pub fn new(lineup: Arc<Lineup>, standings: Vec<Standing>, stream: Option<Stream>) -> Self {
         assert_eq!(standings.len(), lineup.all().len(), "each policy has a standing");
-        Self { lineup, standings, stream, files_cut_short: 0 }
+        Self { lineup, standings: standings.into(), stream, files_cut_short: 0 }
+    }
+
+    /// The same figures at a later time, while no window has moved.
+    pub fn at(&self, now_ms: i64) -> Self {
+        let stream = self.stream.clone().map(|stream| Stream { now_ms, ..stream });
+        Self {
+            lineup: Arc::clone(&self.lineup),
+            standings: Arc::clone(&self.standings),
+            stream,
+            ..*self
+        }
     }
 
     pub fn of_plan(lineup: Arc<Lineup>, figures: Vec<Figures>) -> Self {

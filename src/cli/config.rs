@@ -27,6 +27,7 @@ pub(super) struct Config {
     pub windows: Windows,
     pub http: crate::http::Settings,
     pub alerts: crate::notify::Settings,
+    pub kafka: crate::kafka::Settings,
 
     /// Where relative paths start.
     #[serde(skip)]

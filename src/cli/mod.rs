@@ -5,9 +5,14 @@ mod assess;
 mod check;
 mod completions;
 mod config;
+mod daemon;
+mod demo;
 mod inputs;
+mod kafka_args;
 mod plan;
 mod progress;
+mod reload;
+mod run;
 mod schema;
 mod validate;
 mod verify;
@@ -44,6 +49,8 @@ Exit codes:
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
+    Run(run::Args),
     Plan(plan::Args),
     Assess(assess::Args),
     Verify(verify::Args),
@@ -72,8 +79,14 @@ const COULD_NOT_RUN: u8 = 2;
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    start_logging(cli.log_format);
+    // Alerts in the log would scroll the demo's table away.
+    start_logging(
+        cli.log_format,
+        if matches!(cli.command, Command::Demo(_)) { "error" } else { "info" },
+    );
     let outcome = match cli.command {
+        Command::Demo(args) => demo::run(args),
+        Command::Run(args) => run::run(args),
         Command::Plan(args) => plan::run(args),
         Command::Assess(args) => assess::run(args),
         Command::Verify(args) => verify::run(args),
@@ -107,13 +120,13 @@ fn print(result: impl std::fmt::Display) -> Result<(), OutputError> {
     Ok(writeln!(anstream::stdout().lock(), "{result}")?)
 }
 
-fn start_logging(format: LogFormat) {
+fn start_logging(format: LogFormat, default_level: &str) {
     // Unwrapped lines keep a path or a message whole, for people who search or click them.
     let unwrapped = miette::MietteHandlerOpts::new().wrap_lines(false);
     miette::set_hook(Box::new(move |_| Box::new(unwrapped.clone().build()))).ok();
 
     let filter =
-        EnvFilter::try_from_env("SHADOWPLAN_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
+        EnvFilter::try_from_env("SHADOWPLAN_LOG").unwrap_or_else(|_| EnvFilter::new(default_level));
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)

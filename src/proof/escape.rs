@@ -11,7 +11,7 @@ use wide::u8x16;
 pub(super) fn plain_len(bytes: &[u8]) -> usize {
     let (blocks, tail) = bytes.as_chunks::<16>();
     for (index, block) in blocks.iter().enumerate() {
-        let block = u8x16::new(*block);
+        let block = u8x16::from_array(*block);
         let control = block.min(u8x16::splat(0x1f)).simd_eq(block);
         let quoting = block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\'));
         let special = (control | quoting).to_bitmask();

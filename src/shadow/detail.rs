@@ -131,6 +131,15 @@ pub(crate) struct Example {
     pub is_expected: bool,
 }
 
+impl Example {
+    /// The same, with each name cut to a length that is safe to store.
+    pub fn bounded(self) -> Self {
+        let [proof_id, agent, subject, rule] =
+            [&self.proof_id, &self.agent, &self.subject, &self.rule].map(bounded);
+        Self { proof_id, agent, subject, rule, ..self }
+    }
+}
+
 /// One rejected record. Rejects order by time.
 #[derive(Clone, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub(crate) struct Reject {

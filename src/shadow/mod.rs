@@ -18,7 +18,7 @@ mod wave;
 
 pub(crate) use compare::{Point, points};
 pub(crate) use detail::{Breakdown, Detail, Example, Name, OTHER, Reject, Row};
-pub(crate) use evaluate::{Filing, Finding, Novelty, evaluate};
+pub(crate) use evaluate::{Counted, Filing, Finding, Novelty, evaluate};
 pub(crate) use lineup::{Candidate, Lineup};
 pub(crate) use merge::Merge;
 pub(crate) use plan::Plan;

@@ -314,7 +314,7 @@ impl<'a> Scorer<'a> {
         }
         let changed =
             Changed { run: index, event: point.event, subject, rule, is_expected: entry.is_some() };
-        if let Some(example) = self.sink.is_some().then(|| self.example(changed, Arc::clone))
+        if let Some(example) = self.sink.is_some().then(|| self.example(changed))
             && let Some((candidate, findings)) = &mut self.sink
         {
             findings.push(Finding::Changed { candidate: *candidate, change, example });
@@ -327,16 +327,18 @@ impl<'a> Scorer<'a> {
         rules.nth(rule).map_or("(no rule)", |rule| &rule.name)
     }
 
-    fn example(&self, changed: Changed, keep: fn(&Name) -> Name) -> Example {
+    fn example(&self, changed: Changed) -> Example {
         let Sample { run, place, time_ms } = self.samples[changed.run];
         Example {
             time_ms,
             place: place.clone(),
-            proof_id: keep(&run.proof_id().into()),
-            agent: keep(run.name(run.agent_symbol())),
+            proof_id: run.proof_id().into(),
+            agent: Arc::clone(run.name(run.agent_symbol())),
             sequence: run.event(changed.event).map_or(0.0, |event| event.sequence()),
-            subject: changed.subject.map_or_else(Name::default, |subject| keep(run.name(subject))),
-            rule: keep(&self.rule_name(changed.rule).into()),
+            subject: changed
+                .subject
+                .map_or_else(Name::default, |subject| Arc::clone(run.name(subject))),
+            rule: self.rule_name(changed.rule).into(),
             is_expected: changed.is_expected,
         }
     }
@@ -352,7 +354,7 @@ impl<'a> Scorer<'a> {
                 firsts.select_nth_unstable_by_key(MAX_EXAMPLES, newest_first);
             }
             for first in firsts.into_iter().take(MAX_EXAMPLES) {
-                breakdown.examples.push(Arc::new(self.example(first, bounded)));
+                breakdown.examples.push(Arc::new(self.example(first).bounded()));
             }
         }
         let samples = self.samples;

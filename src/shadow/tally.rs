@@ -33,7 +33,7 @@ impl Tally {
         self.detail.as_deref().unwrap_or(&NONE)
     }
 
-    pub(super) fn merge_without_detail(&mut self, other: &Self) {
+    pub fn merge_without_detail(&mut self, other: &Self) {
         self.evidence.merge(&other.evidence);
         self.counts.merge(&other.counts);
         self.by_rule.merge(&other.by_rule);

@@ -1,0 +1,118 @@
+//! Wires the service to its listener, its notifier, its files and the process's signals.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use miette::{IntoDiagnostic, miette};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout_at};
+
+use super::Exit;
+use super::config::Config;
+use super::inputs::Inputs;
+use super::reload::Reloader;
+use crate::assess::Source;
+use crate::http;
+use crate::kafka::Service;
+use crate::notify::Notifier;
+
+/// A stop takes no longer than this. Counts that are not stored by then are replayed.
+const STOP_DEADLINE: Duration = Duration::from_secs(7);
+
+pub(super) struct Daemon {
+    pub url: String,
+    service: Service,
+    notifier: JoinHandle<()>,
+    stop: watch::Sender<bool>,
+    signals: StopSignals,
+}
+
+/// SIGTERM and Ctrl-C.
+pub(super) struct StopSignals(Signal, Signal);
+
+impl StopSignals {
+    pub fn catch() -> miette::Result<Self> {
+        let catch = |kind| signal(kind).into_diagnostic();
+        Ok(Self(catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?))
+    }
+
+    pub async fn received(&mut self) {
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+        }
+    }
+}
+
+/// Runs `work` to its end, without waiting for what it leaves running.
+pub(super) fn block_on(work: impl Future<Output = miette::Result<Exit>>) -> miette::Result<Exit> {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build();
+    let runtime = runtime.into_diagnostic()?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_background();
+    outcome
+}
+
+impl Daemon {
+    pub async fn start(inputs: Inputs, config: Config) -> miette::Result<Self> {
+        let (signals, hangups) =
+            (StopSignals::catch()?, signal(SignalKind::hangup()).into_diagnostic()?);
+        let mut reloader = Reloader::new(inputs, &config);
+        let terms = reloader.load()?;
+
+        let address = config.http.listen;
+        let listener = TcpListener::bind(address).await.map_err(|error| {
+            miette!(
+                help = "choose another address with --listen",
+                "cannot listen on {address}: {error}"
+            )
+        })?;
+        let bound = listener.local_addr().into_diagnostic()?;
+        let url = config.http.console_url(bound);
+        let notifier =
+            Notifier::new(&config.alerts, &config.folder, &config.kafka.group, url.clone())?;
+        let service = Service::start(&config.kafka, &config.folder, terms)?;
+        let source: Arc<dyn Source> = service.shared.clone();
+        let router = http::router(Arc::clone(&source), &config.http, &config.folder, bound)?;
+
+        let (stop, stopping) = watch::channel(false);
+        tokio::spawn(axum::serve(listener, router).into_future());
+        tokio::spawn(reloader.follow(Arc::clone(&service.shared), hangups));
+        let notifier = tokio::spawn(notifier.run(source, stopping));
+        tracing::info!("listening on http://{bound}");
+        Ok(Self { url, service, notifier, stop, signals })
+    }
+
+    pub fn source(&self) -> Arc<dyn Source> {
+        self.service.shared.clone()
+    }
+
+    /// Serves until a signal or `end`, and then stops cleanly.
+    pub async fn serve_until(
+        mut self,
+        end: impl Future<Output = miette::Result<()>>,
+    ) -> miette::Result<Exit> {
+        let outcome = tokio::select! {
+            () = self.signals.received() => Ok(()),
+            outcome = end => outcome,
+            ended = &mut self.service.ended => {
+                ended.map_err(|_| miette!("the consumer stopped unexpectedly"))??;
+                return Ok(Exit::Clean);
+            }
+        };
+        tracing::info!("stopping");
+        let deadline = Instant::now() + STOP_DEADLINE;
+        // The notifier goes first, so that its state is in the last checkpoint.
+        self.stop.send_replace(true);
+        timeout_at(deadline, self.notifier).await.ok();
+        self.service.shared.stop();
+        if timeout_at(deadline, self.service.ended).await.is_err() {
+            tracing::warn!("Kafka did not answer in time; what was not stored will be read again");
+        }
+        outcome.map(|()| Exit::Clean)
+    }
+}

@@ -1,0 +1,72 @@
+//! Loads the policies and trust roots, and loads them again when their files change.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::Signal;
+
+use super::config::Config;
+use super::inputs::Inputs;
+use crate::document::LoadError;
+use crate::kafka::Shared;
+use crate::shadow::Windows;
+use crate::state::Terms;
+use crate::text::counted;
+use crate::trail::Trail;
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// A change must stand for this long, so that a file is not read while it is being written.
+const SETTLE: Duration = Duration::from_millis(200);
+
+pub(super) struct Reloader {
+    inputs: Inputs,
+    windows: Windows,
+    horizon: u32,
+    /// The files as they were at the last load, whether it worked or not.
+    trail: Trail,
+}
+
+impl Reloader {
+    pub fn new(inputs: Inputs, config: &Config) -> Self {
+        let (windows, horizon) = (config.windows.clone(), config.kafka.duplicate_horizon.get());
+        Self { inputs, windows, horizon, trail: Trail::default() }
+    }
+
+    pub fn load(&mut self) -> Result<Terms, LoadError> {
+        self.trail = Trail::default();
+        let verifier = self.inputs.verifier(&mut self.trail)?;
+        let lineup = self.inputs.lineup(verifier, &mut self.trail)?;
+        let candidates = counted(lineup.candidates().len() as u64, "candidate");
+        let terms = Terms::new(lineup, self.windows.clone(), self.horizon);
+        let terms = terms.map_err(|problem| LoadError::new("limits".as_ref(), problem))?;
+        tracing::info!("loaded {candidates}");
+        Ok(terms)
+    }
+
+    pub async fn follow(mut self, service: Arc<Shared>, mut hangups: Signal) {
+        loop {
+            let is_asked = tokio::time::timeout(LOOK_EVERY, hangups.recv()).await.is_ok();
+            let service = Arc::clone(&service);
+            let look = move || {
+                if is_asked || self.has_settled_change() {
+                    let terms = self.load().map_err(|error| error.one_line());
+                    if let Err(error) = &terms {
+                        tracing::error!("keeping the last good policies and keys: {error}");
+                    }
+                    service.reload(terms);
+                }
+                self
+            };
+            let Ok(this) = tokio::task::spawn_blocking(look).await else { return };
+            self = this;
+        }
+    }
+
+    fn has_settled_change(&self) -> bool {
+        let now = self.trail.now();
+        now != self.trail && {
+            std::thread::sleep(SETTLE);
+            now == now.now()
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! librdkafka's in-process broker, for the demo. It listens on loopback, and keeps about 5 MiB of
+//! each partition.
+
+use std::mem::ManuallyDrop;
+
+use rdkafka::mocking::MockCluster;
+use rdkafka::producer::DefaultProducerContext;
+
+use super::client::KafkaError;
+
+/// It lives until the process ends, so that no client sees it go.
+pub(crate) struct EmbeddedBroker(ManuallyDrop<MockCluster<'static, DefaultProducerContext>>);
+
+impl EmbeddedBroker {
+    pub fn start(topic: &str, partitions: i32) -> Result<Self, KafkaError> {
+        let fail = |error| KafkaError(format!("cannot start the embedded broker: {error}"));
+        let cluster = MockCluster::new(1).map_err(fail)?;
+        cluster.create_topic(topic, partitions, 1).map_err(fail)?;
+        Ok(Self(ManuallyDrop::new(cluster)))
+    }
+
+    pub fn address(&self) -> String {
+        self.0.bootstrap_servers()
+    }
+}

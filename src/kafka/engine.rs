@@ -1,0 +1,357 @@
+//! The one thread that changes counts. Each [`Engine::step`] follows the group, takes over what
+//! needs it, counts a wave from each reader, and stores what is due.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::client::{Connection, KafkaError};
+use super::findings::Outbox;
+use super::keeper::Keeper;
+use super::logs::Logs;
+use super::member::{Member, Rebalance};
+use super::reader::{Pace, ReadError, Reader};
+use super::service::{Concern, Shared};
+use super::settings::Settings;
+use super::store::Store;
+use crate::period::now_ms;
+use crate::shadow::{Merge, Wave, Windows};
+use crate::state::{Entry, Holder, Key, Lane, PartitionId, Stored, Terms};
+use crate::text::counted;
+
+/// The longest that a step waits for records.
+const WAIT: Duration = Duration::from_millis(100);
+const RETRY: Duration = Duration::from_secs(1);
+
+pub(super) struct Engine {
+    shared: Arc<Shared>,
+    connection: Connection,
+    terms: Arc<Terms>,
+    holder: Holder,
+    logs: Logs,
+    live: Reader,
+    backfill: Reader,
+    /// Absent in stateless mode.
+    group: Option<Group>,
+    outbox: Option<Outbox>,
+    /// Partitions that are this instance's, and wait for [`Holder::take_over`].
+    unsettled: BTreeSet<PartitionId>,
+    /// Whether the view lacks checkpoints that the state topic may hold.
+    needs_reading: bool,
+    retry_at: Instant,
+    wave: Wave,
+}
+
+struct Group {
+    member: Member,
+    keeper: Keeper,
+    has_joined: bool,
+}
+
+impl Engine {
+    pub fn new(
+        shared: &Arc<Shared>,
+        connection: &Connection,
+        settings: &Settings,
+        store: Option<&Arc<Store>>,
+    ) -> Result<Self, KafkaError> {
+        let group = |store| {
+            let keeper =
+                Keeper::new(shared, connection, store, settings.checkpoint_interval.duration())?;
+            Ok::<_, KafkaError>(Group {
+                member: Member::new(connection)?,
+                keeper,
+                has_joined: false,
+            })
+        };
+        Ok(Self {
+            shared: Arc::clone(shared),
+            connection: connection.clone(),
+            terms: shared.terms.load_full(),
+            holder: Holder::new(Arc::clone(&shared.view)),
+            logs: Logs::new(connection)?,
+            live: Reader::new(connection, Pace::Live)?,
+            backfill: Reader::new(connection, Pace::History)?,
+            group: store.map(group).transpose()?,
+            outbox: settings
+                .findings_topic
+                .as_deref()
+                .map(|topic| Outbox::new(connection, topic))
+                .transpose()?,
+            unsettled: BTreeSet::new(),
+            needs_reading: true,
+            retry_at: Instant::now(),
+            wave: Wave::default(),
+        })
+    }
+
+    /// Runs until told to stop, or until it cannot go on. Then it stores what it has and leaves.
+    pub fn run(&mut self) -> Result<(), KafkaError> {
+        while !self.shared.is_stopping() {
+            self.step()?;
+        }
+        self.store_now(&self.owned());
+        self.group.iter().for_each(|group| group.member.leave());
+        Ok(())
+    }
+
+    fn step(&mut self) -> Result<(), KafkaError> {
+        self.follow_terms();
+        self.follow_group()?;
+        self.follow_logs()?;
+        if Instant::now() >= self.retry_at {
+            let settled = self.settle();
+            if settled.is_err() {
+                self.retry_at = Instant::now() + RETRY;
+            }
+            self.shared.note(Concern::TakingOver, settled.err());
+        }
+        if !self.deliver_findings() || self.needs_reading {
+            std::thread::sleep(WAIT / 4);
+            return Ok(());
+        }
+        self.live.steer(self.holder.starts(Lane::Live, &self.terms))?;
+        self.backfill.steer(self.holder.starts(Lane::Backfill, &self.terms))?;
+        self.read(Lane::Live, if self.backfill.is_idle() { WAIT } else { Duration::ZERO });
+        self.read(Lane::Backfill, if self.backfill.is_idle() { Duration::ZERO } else { WAIT / 10 });
+
+        if self.deliver_findings()
+            && let Some(Group { member, keeper, .. }) = &mut self.group
+        {
+            keeper.settle(&mut self.holder, &self.terms, member, false);
+            if self.shared.duty.has_unstored() {
+                keeper.hurry(&self.shared.duty.partition);
+            }
+            keeper.store_due(&mut self.holder, &self.terms);
+        }
+        Ok(())
+    }
+
+    fn owned(&self) -> Vec<PartitionId> {
+        self.holder.owned().cloned().collect()
+    }
+
+    /// Moves to new terms, once what was counted under the old ones is stored.
+    fn follow_terms(&mut self) {
+        let terms = self.shared.terms.load_full();
+        if Arc::ptr_eq(&terms, &self.terms) {
+            return;
+        }
+        self.store_now(&self.owned());
+        self.unsettled.extend(self.owned());
+        self.shared.view.unload_all_but(&terms);
+        self.shared.work.lock().counts.retain(|fingerprint, _| terms.has(*fingerprint));
+        (self.terms, self.needs_reading) = (terms, true);
+    }
+
+    fn follow_group(&mut self) -> Result<(), KafkaError> {
+        // Taken out, so that the rebalance can use the rest of the engine.
+        let Some(mut group) = self.group.take_if(|group| group.has_joined) else { return Ok(()) };
+        let polled = group.member.poll(Duration::ZERO, |rebalance| {
+            self.shared.note(Concern::Group, None::<String>);
+            match rebalance {
+                Rebalance::Gained(partitions) => self.gain(partitions),
+                Rebalance::Revoked { partitions, were_lost } => {
+                    if !were_lost && self.deliver_findings() {
+                        group.keeper.store_now(
+                            &partitions,
+                            &mut self.holder,
+                            &self.terms,
+                            &group.member,
+                        );
+                    }
+                    self.release(&partitions);
+                }
+            }
+        });
+        let is_broken = group.member.is_broken();
+        self.group = Some(group);
+        match polled {
+            Err(error) if is_broken => return Err(error),
+            Err(error) => self.shared.note(Concern::Group, Some(error)),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    fn gain(&mut self, partitions: Vec<PartitionId>) {
+        if !partitions.is_empty() {
+            tracing::info!("gained {}", counted(partitions.len() as u64, "partition"));
+        }
+        partitions.iter().for_each(|id| self.holder.claim(id));
+        self.unsettled.extend(partitions);
+    }
+
+    fn release(&mut self, partitions: &[PartitionId]) {
+        if !partitions.is_empty() {
+            tracing::info!("gave up {}", counted(partitions.len() as u64, "partition"));
+        }
+        for id in partitions {
+            self.holder.release(id);
+            self.unsettled.remove(id);
+            self.shared.duty.end(id);
+        }
+    }
+
+    /// Notices logs that were replaced and, with no group to do so, partitions that come and go.
+    fn follow_logs(&mut self) -> Result<(), KafkaError> {
+        let survey = self.shared.surveyor.latest.load();
+        let mut replaced = self.holder.replaced(|id| Some(survey.logs.get(id)?.log));
+        replaced.retain(|id| !self.unsettled.contains(id));
+        if !replaced.is_empty() {
+            // librdkafka keeps the old log's leader epochs, and would wait for them to return.
+            self.live = Reader::new(&self.connection, Pace::Live)?;
+            self.backfill = Reader::new(&self.connection, Pace::History)?;
+            self.unsettled.extend(self.owned());
+            self.shared.surveyor.refresh(RETRY);
+        }
+        if self.group.is_none() {
+            let held: BTreeSet<_> = self.holder.owned().chain(&self.unsettled).cloned().collect();
+            self.gain(survey.logs.keys().filter(|id| !held.contains(id)).cloned().collect());
+            self.release(
+                &held.into_iter().filter(|id| !survey.logs.contains_key(id)).collect::<Vec<_>>(),
+            );
+        }
+        Ok(())
+    }
+
+    /// Does what needs the broker before reading can go on. It is tried again until it works.
+    fn settle(&mut self) -> Result<(), KafkaError> {
+        if self.shared.surveyor.latest.load().outcome != Some(Ok(())) {
+            return Ok(());
+        }
+        if let Some(group) = &mut self.group {
+            group.keeper.prepare(&self.logs)?;
+            if !group.has_joined {
+                group
+                    .member
+                    .join(&self.shared.topics.iter().map(|topic| &**topic).collect::<Vec<_>>())?;
+                group.has_joined = true;
+                self.shared.state_topic_is_ready();
+            }
+        }
+        if self.needs_reading || !self.unsettled.is_empty() {
+            self.take_over()?;
+        }
+        Ok(())
+    }
+
+    fn take_over(&mut self) -> Result<(), KafkaError> {
+        let partitions: Vec<PartitionId> = self.unsettled.iter().cloned().collect();
+        let mut stored = match &mut self.group {
+            Some(group) => group.keeper.read(&self.logs, &self.terms, &partitions)?,
+            None => Stored::new(),
+        };
+        let (now_ms, mut bounds) = (now_ms(), BTreeMap::new());
+        let since_ms = Windows::start_ms(self.terms.windows.longest(), now_ms);
+        for topic in partitions.iter().map(|id| &id.topic).collect::<BTreeSet<_>>() {
+            bounds.extend(self.logs.bounds(topic, Some(since_ms))?);
+        }
+        for id in &partitions {
+            self.unsettled.remove(id);
+            // A topic that came back with fewer partitions. The group will revoke this one.
+            let Some(&bounds) = bounds.get(id) else {
+                self.holder.release(id);
+                continue;
+            };
+            let own = stored.extract_if(.., |key, _| key.partition() == Some(id)).collect();
+            let first_stamp_ms = || self.shared.first_stamp_ms(id, bounds.start);
+            let damage =
+                self.holder.take_over(id, own, bounds, &self.terms, now_ms, first_stamp_ms);
+            if let Some(voided) = damage.voided {
+                tracing::warn!(
+                    "{id} was truncated or re-created: {} are void, and it is counted anew",
+                    counted(voided, "offset")
+                );
+            }
+            if damage.expired > 0 {
+                tracing::warn!(
+                    "retention removed {} of {id} before they were counted",
+                    counted(damage.expired, "offset")
+                );
+            }
+            if *id == self.shared.duty.partition {
+                self.begin_duty(&mut stored);
+            }
+        }
+        self.shared.view.follow(stored, &self.terms);
+        self.needs_reading = false;
+        self.shared.has_read_state();
+        Ok(())
+    }
+
+    fn begin_duty(&self, stored: &mut Stored) {
+        let alerts = stored.remove(&Key::Alerts).unwrap_or(Ok(None));
+        self.shared.note(
+            Concern::AlertState,
+            alerts.as_ref().err().map(|why| format!("the stored state of the alerts {why}")),
+        );
+        match alerts {
+            Ok(Some(Entry::Alerts(state))) => self.shared.duty.begin(Some(state.into_vec()), true),
+            other => self.shared.duty.begin(None, other.is_ok()),
+        }
+    }
+
+    fn read(&mut self, lane: Lane, wait: Duration) {
+        let (reader, concern) = match lane {
+            Lane::Live => (&self.live, Concern::Reading),
+            Lane::Backfill => (&self.backfill, Concern::Backfilling),
+        };
+        self.wave.clear();
+        let filled = reader.fill(&mut self.wave, wait, |_, _| true);
+        let absorbed = self.holder.absorb(
+            lane,
+            &self.wave,
+            &reader.passed(),
+            &self.terms,
+            now_ms(),
+            self.outbox.is_some(),
+        );
+        match filled {
+            Err(ReadError::OutOfRange) => self.unsettled.extend(self.holder.owned().cloned()),
+            Err(ReadError::Other(error)) => self.shared.note(concern, Some(error)),
+            Ok(()) if reader.is_idle() || !self.wave.records().is_empty() => {
+                self.shared.note(concern, None::<String>)
+            }
+            Ok(()) => {}
+        }
+
+        let mut work = self.shared.work.lock();
+        work.verifying += absorbed.verifying;
+        work.judging += absorbed.judging;
+        if lane == Lane::Backfill {
+            work.backfilled_records += self.wave.records().len() as u64;
+        }
+        for (fingerprint, tally) in absorbed.added.iter().filter(|_| lane == Lane::Live) {
+            work.counts.entry(*fingerprint).or_default().merge(&tally.counts);
+            if *fingerprint == self.terms.lineup.baseline().fingerprint {
+                work.evidence.merge(&tally.evidence);
+            }
+        }
+        drop(work);
+        if let Some(outbox) = &mut self.outbox {
+            outbox.add(absorbed.findings, &self.terms.lineup);
+        }
+    }
+
+    /// Whether every finding so far has arrived, which is when counts may be stored.
+    fn deliver_findings(&mut self) -> bool {
+        let Some(outbox) = self.outbox.as_mut().filter(|outbox| !outbox.is_empty()) else {
+            return true;
+        };
+        let failure = outbox.deliver().err();
+        self.shared.note(
+            Concern::Findings,
+            failure.as_ref().map(|error| format!("cannot deliver findings: {error}")),
+        );
+        failure.is_none()
+    }
+
+    fn store_now(&mut self, partitions: &[PartitionId]) {
+        if self.deliver_findings()
+            && let Some(Group { member, keeper, .. }) = &mut self.group
+        {
+            keeper.store_now(partitions, &mut self.holder, &self.terms, member);
+        }
+    }
+}

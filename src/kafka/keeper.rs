@@ -1,0 +1,191 @@
+//! Writes checkpoints: when each partition's are due, and what follows from their arriving or not.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use super::client::{Connection, KafkaError};
+use super::logs::Logs;
+use super::member::Member;
+use super::publisher::{Publisher, Receipt};
+use super::reader::Pace;
+use super::service::{Concern, Shared};
+use super::store::{Bookmark, Store};
+use crate::period::now_ms;
+use crate::state::{Entry, Holder, Key, PartitionId, Stored, Terms, View, Writes};
+
+pub(super) struct Keeper {
+    shared: Arc<Shared>,
+    connection: Connection,
+    store: Arc<Store>,
+    bookmark: Bookmark,
+    publisher: Publisher,
+    interval: Duration,
+    schedules: BTreeMap<PartitionId, Schedule>,
+    /// At most one for each partition, so that an older checkpoint never overtakes a newer one.
+    in_flight: BTreeMap<PartitionId, (Receipt, Option<i64>)>,
+    /// Whether the state topic is known to be in order.
+    is_prepared: bool,
+}
+
+struct Schedule {
+    next: Instant,
+    rewritten: Instant,
+}
+
+impl Keeper {
+    pub fn new(
+        shared: &Arc<Shared>,
+        connection: &Connection,
+        store: &Arc<Store>,
+        interval: Duration,
+    ) -> Result<Self, KafkaError> {
+        Ok(Self {
+            shared: Arc::clone(shared),
+            connection: connection.clone(),
+            store: Arc::clone(store),
+            bookmark: store.bookmark(Pace::History)?,
+            publisher: Publisher::new(connection, &store.id.topic, Some(store.id.partition))?,
+            interval,
+            schedules: BTreeMap::new(),
+            in_flight: BTreeMap::new(),
+            is_prepared: false,
+        })
+    }
+
+    pub fn prepare(&mut self, logs: &Logs) -> Result<(), KafkaError> {
+        if !self.is_prepared {
+            self.store.prepare(logs)?;
+            self.is_prepared = true;
+        }
+        Ok(())
+    }
+
+    /// The group's checkpoints under `terms`, and the memory of runs of some partitions.
+    pub fn read(
+        &mut self,
+        logs: &Logs,
+        terms: &Terms,
+        partitions: &[PartitionId],
+    ) -> Result<Stored, KafkaError> {
+        let is_wanted = |key: &Key| match key {
+            Key::Runs(id, _) => partitions.contains(id),
+            Key::Alerts => true,
+            Key::Counts(..) => View::wants(terms, key),
+        };
+        let stored = self.store.read_all(logs, &mut self.bookmark, &self.shared.view, is_wanted);
+        self.is_prepared &= stored.is_ok();
+        self.bookmark.rest().and(stored)
+    }
+
+    /// Stores one partition whose time has come. Doing one at a time keeps reading smooth.
+    pub fn store_due(&mut self, holder: &mut Holder, terms: &Terms) {
+        let now = Instant::now();
+        let is_due = |id: &&PartitionId| {
+            !self.in_flight.contains_key(id)
+                && self.schedules.get(id).is_none_or(|it| it.next <= now)
+        };
+        let due: Vec<PartitionId> = holder.owned().filter(is_due).cloned().collect();
+        for id in due {
+            let schedule =
+                self.schedules.entry(id.clone()).or_insert(Schedule { next: now, rewritten: now });
+            if now - schedule.rewritten > Holder::REWRITE.duration() {
+                schedule.rewritten = now;
+                holder.store_again(&id, terms, false);
+            }
+            // With nothing to store it stays due, so the first record after a lull shows at once.
+            if self.store(&id, holder, terms) {
+                self.schedules.entry(id).and_modify(|schedule| schedule.next = now + self.interval);
+                return;
+            }
+        }
+    }
+
+    /// Stores some partitions now, and waits for the outcome.
+    pub fn store_now(
+        &mut self,
+        partitions: &[PartitionId],
+        holder: &mut Holder,
+        terms: &Terms,
+        member: &Member,
+    ) {
+        self.settle(holder, terms, member, true);
+        for id in partitions {
+            self.store(id, holder, terms);
+            self.schedules.remove(id);
+        }
+        self.settle(holder, terms, member, true);
+    }
+
+    fn store(&mut self, id: &PartitionId, holder: &mut Holder, terms: &Terms) -> bool {
+        let start = Instant::now();
+        let (mut writes, reached) = holder.unstored(id, terms, now_ms()).unzip();
+        if let Some(state) = self.shared.duty.unstored(id) {
+            writes.get_or_insert_default().push((Key::Alerts, Some(Entry::Alerts(state.into()))));
+        }
+        let Some(writes) = writes else { return false };
+        self.in_flight.insert(id.clone(), (self.send(writes), reached));
+        self.shared.work.lock().storing += start.elapsed();
+        true
+    }
+
+    fn send(&self, writes: Writes) -> Receipt {
+        let codec = &self.store.codec;
+        let encode = |(key, entry): (Key, Option<Entry>)| {
+            (codec.key_text(&key), entry.map(|entry| codec.encode(&key, entry)))
+        };
+        let records: Vec<_> = writes.into_par_iter().map(encode).collect();
+        let receipt = Receipt::default();
+        for (key, value) in &records {
+            self.publisher.send(&receipt, key.as_bytes(), value.as_deref());
+        }
+        receipt
+    }
+
+    /// Makes a partition's next checkpoint due at once.
+    pub fn hurry(&mut self, id: &PartitionId) {
+        self.schedules.entry(id.clone()).and_modify(|schedule| schedule.next = Instant::now());
+    }
+
+    /// Acts on the checkpoints whose outcome is known, or with `waits` on all of them.
+    pub fn settle(&mut self, holder: &mut Holder, terms: &Terms, member: &Member, waits: bool) {
+        for (id, (receipt, reached)) in std::mem::take(&mut self.in_flight) {
+            let outcome = if waits {
+                Some(self.publisher.wait(&receipt))
+            } else {
+                self.publisher.outcome(&receipt)
+            };
+            match &outcome {
+                None => drop(self.in_flight.insert(id, (receipt, reached))),
+                Some(Ok(())) => {
+                    self.shared.work.lock().checkpoints_stored += 1;
+                    reached.into_iter().for_each(|offset| member.commit(&id, offset));
+                }
+                Some(Err(_)) => {
+                    self.shared.work.lock().checkpoints_failed += 1;
+                    self.shared.duty.store_again(&id);
+                    holder.store_again(&id, terms, true);
+                    self.is_prepared = false;
+                }
+            }
+            if let Some(outcome) = outcome {
+                self.shared.note(
+                    Concern::Storing,
+                    outcome.err().map(|error| format!("cannot store checkpoints: {error}")),
+                );
+            }
+        }
+        if self.in_flight.is_empty()
+            && self.publisher.is_broken()
+            && let Ok(publisher) = Publisher::new(
+                &self.connection,
+                &self.store.id.topic,
+                Some(self.store.id.partition),
+            )
+        {
+            self.publisher = publisher;
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Questions about logs: which partitions a topic has, and where they start and end.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::client::{Complaints, Connection, KafkaError, REQUEST_TIMEOUT, code};
+use super::topic_id;
+use crate::state::{Bounds, LogId, PartitionId};
+
+/// A client of its own, so that no question waits behind a fetch.
+pub(super) struct Logs {
+    connection: Connection,
+    consumer: BaseConsumer<Complaints>,
+}
+
+impl Logs {
+    pub fn new(connection: &Connection) -> Result<Self, KafkaError> {
+        Ok(Self { connection: connection.clone(), consumer: connection.consumer(&[])? })
+    }
+
+    /// The bounds of every partition of `topic`. `window_start` is the first offset at or after
+    /// `since_ms`, or the start if no time is given. An open transaction holds the end back.
+    pub fn bounds(
+        &self,
+        topic: &Arc<str>,
+        since_ms: Option<i64>,
+    ) -> Result<BTreeMap<PartitionId, Bounds>, KafkaError> {
+        let bounds = self.ask(topic, since_ms);
+        // Serves the complaints, which would otherwise pile up.
+        while self.consumer.poll(Duration::ZERO).is_some() {}
+        let complaints = self.consumer.context();
+        bounds
+            .inspect(|_| complaints.forget())
+            .map_err(|code| self.connection.explain(Some(code), topic, complaints))
+    }
+
+    /// Whether `topic` is known not to exist.
+    pub fn is_missing(&self, topic: &str) -> bool {
+        self.describe(topic) == Err(Code::UnknownTopicOrPartition)
+    }
+
+    fn describe(&self, topic: &str) -> Result<(LogId, usize), Code> {
+        if !self.connection.is_embedded {
+            return topic_id::describe(self.consumer.client(), topic, REQUEST_TIMEOUT);
+        }
+        // The embedded broker has no controller to ask, and never re-creates a topic.
+        let metadata = self.consumer.fetch_metadata(Some(topic), REQUEST_TIMEOUT).map_err(code)?;
+        Ok((LogId::default(), metadata.topics().iter().map(|topic| topic.partitions().len()).sum()))
+    }
+
+    fn ask(
+        &self,
+        topic: &Arc<str>,
+        since_ms: Option<i64>,
+    ) -> Result<BTreeMap<PartitionId, Bounds>, Code> {
+        let (log, count) = self.describe(topic)?;
+        let starts = self.offsets(topic, count, Offset::Beginning)?;
+        // Asked before the times: with no record that late, the window starts at this end, and a
+        // record that arrives between the two questions is not skipped.
+        let ends = self.offsets(topic, count, Offset::End)?;
+        let window_starts = match since_ms.filter(|_| !self.connection.is_embedded) {
+            Some(since_ms) => self.offsets(topic, count, Offset::Offset(since_ms.max(0)))?,
+            None => starts.clone(),
+        };
+        let all = (0..).zip(starts).zip(ends).zip(window_starts).map(
+            |(((partition, start), end), window_start)| {
+                let (start, end) = start.zip(end).ok_or(Code::OffsetNotAvailable)?;
+                let window_start = window_start.unwrap_or(end).min(end).max(start);
+                Ok((
+                    PartitionId { topic: Arc::clone(topic), partition },
+                    Bounds { log, start, window_start, end },
+                ))
+            },
+        );
+        all.collect()
+    }
+
+    fn offsets(
+        &self,
+        topic: &str,
+        partitions: usize,
+        at: Offset,
+    ) -> Result<Vec<Option<i64>>, Code> {
+        let mut question = TopicPartitionList::new();
+        for partition in 0..partitions as i32 {
+            question.add_partition_offset(topic, partition, at).map_err(code)?;
+        }
+        let answer = self.consumer.offsets_for_times(question, REQUEST_TIMEOUT).map_err(code)?;
+        let offset = |partition| {
+            let element = answer.find_partition(topic, partition).ok_or(Code::UnknownPartition)?;
+            element.error().map_err(code)?;
+            Ok(element.offset().to_raw().filter(|offset| *offset >= 0))
+        };
+        (0..partitions as i32).map(offset).collect()
+    }
+}

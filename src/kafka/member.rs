@@ -1,0 +1,167 @@
+//! Membership of the consumer group. It fetches nothing: it learns which partitions are this
+//! instance's, and commits offsets for lag tools. Both cooperative protocols work the same way.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::types::RDKafkaRespErr;
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
+
+use super::client::{Complaints, Connection, KafkaError, is_about_connection};
+use crate::state::PartitionId;
+
+pub(super) struct Member {
+    connection: Connection,
+    consumer: BaseConsumer<Rebalances>,
+    topics: String,
+}
+
+pub(super) enum Rebalance {
+    Gained(Vec<PartitionId>),
+    /// Another instance may own them already if they were lost, so nothing is to be stored then.
+    Revoked {
+        partitions: Vec<PartitionId>,
+        were_lost: bool,
+    },
+}
+
+impl Member {
+    pub fn new(connection: &Connection) -> Result<Self, KafkaError> {
+        let mut config = connection.consumer_config(&[]);
+        // Under the newer protocol the broker assigns, and librdkafka refuses this property.
+        if config
+            .get("group.protocol")
+            .is_none_or(|protocol| protocol.eq_ignore_ascii_case("classic"))
+        {
+            config
+                .set("group.protocol", "classic")
+                .set("partition.assignment.strategy", "cooperative-sticky");
+        }
+        let consumer = connection.create(&config, Rebalances::default())?;
+        Ok(Self { connection: connection.clone(), consumer, topics: String::new() })
+    }
+
+    pub fn join(&mut self, topics: &[&str]) -> Result<(), KafkaError> {
+        self.topics = topics.join("` or `");
+        self.consumer.subscribe(topics).map_err(|error| self.explain(&error))
+    }
+
+    /// Hands a pending rebalance to `handle`. The group waits until that returns.
+    pub fn poll(
+        &self,
+        timeout: Duration,
+        handle: impl FnOnce(Rebalance),
+    ) -> Result<(), KafkaError> {
+        let error = self.consumer.poll(timeout).and_then(Result::err);
+        let pending = self.consumer.context().pending.lock().take();
+        if let Some((is_gain, list)) = pending {
+            self.rebalance(is_gain, list, handle).map_err(|error| self.explain(&error))?;
+        }
+        match error {
+            // The survey reports on connections and topics, and knows when they are back.
+            Some(error) if error.rdkafka_error_code().is_none_or(concerns_the_group) => {
+                Err(self.explain(&error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn rebalance(
+        &self,
+        is_gain: bool,
+        mut list: TopicPartitionList,
+        handle: impl FnOnce(Rebalance),
+    ) -> KafkaResult<()> {
+        let elements = list.elements();
+        let partitions = elements
+            .iter()
+            .map(|it| PartitionId { topic: it.topic().into(), partition: it.partition() });
+        let partitions = partitions.collect();
+        if is_gain {
+            handle(Rebalance::Gained(partitions));
+            list.set_all_offsets(Offset::End)?;
+            self.consumer.incremental_assign(&list)?;
+            self.consumer.pause(&list)
+        } else {
+            handle(Rebalance::Revoked { partitions, were_lost: self.consumer.assignment_lost() });
+            self.consumer.incremental_unassign(&list)
+        }
+    }
+
+    /// Nothing rests on this offset, so a failure is only logged.
+    pub fn commit(&self, id: &PartitionId, offset: i64) {
+        let mut list = TopicPartitionList::new();
+        let listed = list.add_partition_offset(&id.topic, id.partition, Offset::Offset(offset));
+        if let Err(error) = listed.and_then(|()| self.consumer.commit(&list, CommitMode::Async)) {
+            tracing::debug!("cannot commit the offset of {id}: {error}");
+        }
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.consumer.client().fatal_error().is_some()
+    }
+
+    /// Leaves the group, so that the others need not wait for a time-out.
+    pub fn leave(&self) {
+        if self.consumer.close_queue().is_ok() {
+            while !self.consumer.closed() {
+                self.poll(Duration::from_millis(20), drop).ok();
+            }
+        }
+    }
+
+    fn explain(&self, error: &rdkafka::error::KafkaError) -> KafkaError {
+        match self.consumer.client().fatal_error() {
+            Some((_, why)) => {
+                KafkaError(format!("cannot stay in the group `{}`: {why}", self.connection.group))
+            }
+            None => self.connection.explain(
+                error.rdkafka_error_code(),
+                &self.topics,
+                &self.consumer.context().complaints,
+            ),
+        }
+    }
+}
+
+fn concerns_the_group(code: Code) -> bool {
+    let is_about_a_topic = [
+        Code::UnknownTopicOrPartition,
+        Code::UnknownTopic,
+        Code::UnknownPartition,
+        Code::AutoOffsetReset,
+    ];
+    !is_about_connection(code) && !is_about_a_topic.contains(&code)
+}
+
+/// Keeps a rebalance for [`Member::poll`], which answers it once the callback has returned.
+#[derive(Default)]
+struct Rebalances {
+    complaints: Complaints,
+    pending: Mutex<Option<(bool, TopicPartitionList)>>,
+}
+
+impl ClientContext for Rebalances {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.complaints.log(level, facility, message);
+    }
+
+    fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
+        self.complaints.error(error, reason);
+    }
+}
+
+impl ConsumerContext for Rebalances {
+    fn rebalance(
+        &self,
+        _: &BaseConsumer<Self>,
+        event: RDKafkaRespErr,
+        list: &mut TopicPartitionList,
+    ) {
+        let is_gain = event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+        *self.pending.lock() = Some((is_gain, list.clone()));
+    }
+}

@@ -1,0 +1,137 @@
+//! Sends records, and says whether all of a set arrived.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rdkafka::ClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
+
+use super::client::{Complaints, Connection, KafkaError, code};
+use super::logs::Logs;
+
+const PAUSE: Duration = Duration::from_millis(1);
+
+pub(crate) struct Publisher {
+    connection: Connection,
+    topic: String,
+    /// Absent where the key is to choose.
+    partition: Option<i32>,
+    producer: BaseProducer<Deliveries>,
+}
+
+/// Follows a set of records to the broker.
+#[derive(Clone, Default)]
+pub(crate) struct Receipt(Arc<Pending>);
+
+#[derive(Default)]
+struct Pending {
+    records: AtomicUsize,
+    failure: Mutex<Option<Code>>,
+}
+
+impl Publisher {
+    /// A publisher to a topic that is known to exist, where each record's key picks its partition.
+    pub fn connect(connection: &Connection, topic: &str) -> Result<Self, KafkaError> {
+        Logs::new(connection)?.bounds(&topic.into(), None)?;
+        Self::new(connection, topic, None)
+    }
+
+    pub(super) fn new(
+        connection: &Connection,
+        topic: &str,
+        partition: Option<i32>,
+    ) -> Result<Self, KafkaError> {
+        let config = connection.producer_config(&[
+            // Short, so that an old checkpoint cannot land long after a newer one.
+            ("message.timeout.ms", "15000"),
+            // The topic's own limit decides what is too large.
+            ("message.max.bytes", "268435456"),
+            ("batch.size", "500000"),
+            ("queue.buffering.max.kbytes", "65536"),
+            ("compression.type", "zstd"),
+            ("compression.level", "1"),
+        ]);
+        let producer = connection.create(&config, Deliveries::default())?;
+        Ok(Self { connection: connection.clone(), topic: topic.to_owned(), partition, producer })
+    }
+
+    /// Queues a record, waiting while the queue is full. What becomes of it shows on `receipt`.
+    pub fn send(&self, receipt: &Receipt, key: &[u8], value: Option<&[u8]>) {
+        let mut record = BaseRecord::with_opaque_to(&self.topic, Arc::clone(&receipt.0)).key(key);
+        (record.payload, record.partition) = (value, self.partition);
+        receipt.0.records.fetch_add(1, Ordering::Relaxed);
+        while let Err((error, unsent)) = self.producer.send(record) {
+            let code = code(error);
+            if code != Code::QueueFull || self.producer.in_flight_count() == 0 {
+                return receipt.0.settle(Some(code));
+            }
+            self.producer.poll(PAUSE);
+            record = unsent;
+        }
+    }
+
+    /// Whether the broker has stored every record of `receipt`, once that is known.
+    pub fn outcome(&self, receipt: &Receipt) -> Option<Result<(), KafkaError>> {
+        // Each poll serves one event, and the count includes those that wait to be served.
+        let mut waiting = i32::MAX;
+        while self.producer.in_flight_count()
+            < std::mem::replace(&mut waiting, self.producer.in_flight_count())
+        {
+            self.producer.poll(Duration::ZERO);
+        }
+        (receipt.0.records.load(Ordering::Acquire) == 0).then(|| match *receipt.0.failure.lock() {
+            None => Ok(()),
+            code => Err(self.connection.explain(code, &self.topic, &self.producer.context().0)),
+        })
+    }
+
+    /// Waits for the [`outcome`](Self::outcome), which takes at most some seconds.
+    pub fn wait(&self, receipt: &Receipt) -> Result<(), KafkaError> {
+        loop {
+            match self.outcome(receipt) {
+                Some(outcome) => return outcome,
+                None => std::thread::sleep(PAUSE),
+            }
+        }
+    }
+
+    /// Whether this publisher has failed for good, and needs replacing.
+    pub(super) fn is_broken(&self) -> bool {
+        self.producer.client().fatal_error().is_some()
+    }
+}
+
+impl Pending {
+    fn settle(&self, failure: Option<Code>) {
+        if let Some(code) = failure {
+            self.failure.lock().get_or_insert(code);
+        }
+        self.records.fetch_sub(1, Ordering::Release);
+    }
+}
+
+#[derive(Default)]
+struct Deliveries(Complaints);
+
+impl ClientContext for Deliveries {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.0.log(level, facility, message);
+    }
+
+    fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
+        self.0.error(error, reason);
+    }
+}
+
+impl ProducerContext for Deliveries {
+    type DeliveryOpaque = Arc<Pending>;
+
+    fn delivery(&self, result: &DeliveryResult, pending: Arc<Pending>) {
+        let failure = result.as_ref().err();
+        pending.settle(failure.map(|(error, _)| code(error.clone())));
+    }
+}

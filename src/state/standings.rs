@@ -1,0 +1,132 @@
+//! Adds up the group's ledgers, and says how far they can be believed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::PartitionId;
+use super::ledger::{LogId, Terms};
+use super::ranges;
+use super::view::{Books, View};
+use crate::assess::{PartitionState, PartitionStatus, Standing};
+use crate::digest::Digest;
+use crate::shadow::{Counts, Merge, Tally};
+
+/// Where a partition's log stands, by the latest survey.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct LogEnd {
+    pub log: LogId,
+    pub start: i64,
+    pub end: i64,
+    /// Where it ended long enough ago that every figure should have got there.
+    pub due: i64,
+}
+
+/// The group's figures, for a [`Snapshot`](crate::assess::Snapshot).
+pub(crate) struct Summary {
+    pub standings: Vec<Standing>,
+    pub partitions: Vec<PartitionStatus>,
+    pub lag: u64,
+    pub problems: Vec<String>,
+}
+
+impl View {
+    pub fn summarize(
+        &self,
+        terms: &Terms,
+        logs: &BTreeMap<PartitionId, LogEnd>,
+        now_ms: i64,
+    ) -> Summary {
+        let blank = || {
+            let mut standing = Standing::default();
+            standing.figures.windows.resize_with(terms.windows.lengths().len(), Tally::default);
+            standing
+        };
+        let standings = terms.lineup.all().iter().map(|_| blank()).collect();
+        let mut summary =
+            Summary { standings, partitions: Vec::new(), lag: 0, problems: Vec::new() };
+        for (id, log) in logs {
+            match self.books.get(id) {
+                Some(books) => summary.add(id, &books, log, terms, now_ms),
+                None => summary.add(id, &Books::default(), log, terms, now_ms),
+            }
+        }
+        summary.problems.truncate(3);
+        summary
+    }
+
+    /// One fingerprint's counts in each bucket of a window.
+    pub fn history(
+        &self,
+        terms: &Terms,
+        logs: &BTreeMap<PartitionId, LogEnd>,
+        fingerprint: Digest,
+        window: usize,
+        now_ms: i64,
+    ) -> BTreeMap<i64, Counts> {
+        let mut history = BTreeMap::<i64, Counts>::new();
+        for (id, log) in logs {
+            let Some(books) = self.books.get(id).filter(|books| books.is_of(log)) else { continue };
+            let ledger = books.ledgers.get(&fingerprint).filter(|ledger| ledger.holds_under(terms));
+            for (start, bucket) in
+                ledger.iter().flat_map(|it| it.rolling.buckets(&terms.windows, window, now_ms))
+            {
+                history.entry(start).or_default().merge(&bucket.counts);
+            }
+        }
+        history
+    }
+}
+
+impl Books {
+    fn is_of(&self, log: &LogEnd) -> bool {
+        self.progress.is_some_and(|progress| progress.log == log.log)
+    }
+}
+
+impl Summary {
+    fn add(&mut self, id: &PartitionId, books: &Books, log: &LogEnd, terms: &Terms, now_ms: i64) {
+        let progress = books.progress.filter(|_| books.is_of(log));
+        let reached = progress.map_or(log.start, |progress| progress.reached);
+        let state = match progress {
+            None => PartitionState::Missing,
+            Some(_) if reached < log.due => PartitionState::Stale,
+            Some(_) => PartitionState::Current,
+        };
+        let live_lag = (log.end - reached).max(0).unsigned_abs();
+        let mut most_to_backfill = 0;
+        for (candidate, standing) in terms.lineup.all().iter().zip(&mut self.standings) {
+            let ledger = progress
+                .and(books.ledgers.get(&candidate.fingerprint))
+                .filter(|it| it.holds_under(terms));
+            let remaining = match ledger {
+                Some(ledger) => ranges::count(ledger.gaps(0..reached)),
+                None => (reached - log.start).max(0).unsigned_abs(),
+            };
+            if ledger.is_none() || state != PartitionState::Current {
+                standing.partitions_behind.push(id.to_string());
+            }
+            if let Some(ledger) = ledger {
+                ledger.rolling.add_to(&mut standing.figures, &terms.windows, now_ms);
+                standing.backfill.done += ledger.covered.len();
+            }
+            standing.backfill.remaining += remaining;
+            if !candidate.is_suspended() {
+                most_to_backfill = remaining.max(most_to_backfill);
+            }
+        }
+        self.lag += live_lag + most_to_backfill;
+        self.problems.extend(
+            books.unreadable.iter().map(|(key, why)| format!("the checkpoint {key} {why}")),
+        );
+        self.partitions.push(PartitionStatus {
+            topic: Arc::clone(&id.topic),
+            partition: id.partition,
+            state,
+            is_owned: books.is_owned,
+            lag: live_lag,
+            last_record_ms: progress.and_then(|progress| progress.anchor?.stamp_ms),
+            duplicates_since_ms: progress.and_then(|progress| progress.duplicates_since_ms),
+            resets: progress.map_or(0, |progress| progress.resets),
+        });
+    }
+}

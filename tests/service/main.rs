@@ -1,0 +1,7 @@
+//! Runs the binary on a real Apache Kafka, which `tests/kafka/broker` starts.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;
