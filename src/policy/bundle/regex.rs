@@ -91,7 +91,7 @@ impl Respeller<'_> {
     fn pattern(&mut self) -> Result<(), Problem> {
         let mut can_repeat = false;
         while !self.rest.is_empty() {
-            can_repeat = match (self.quantifier(), can_repeat) {
+            can_repeat = match (self.quantifier()?, can_repeat) {
                 (true, true) => false,
                 (true, false) => return Err("nothing to repeat"),
                 (false, _) => self.term()?,
@@ -101,25 +101,30 @@ impl Respeller<'_> {
     }
 
     /// Copies a quantifier. A `{` that starts none is an ordinary character.
-    fn quantifier(&mut self) -> bool {
+    fn quantifier(&mut self) -> Result<bool, Problem> {
         let is_count = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
         let len = match self.rest.as_bytes().first() {
             Some(b'*' | b'+' | b'?') => 1,
             Some(b'{') => {
-                let Some((counts, _)) = self.rest[1..].split_once('}') else { return false };
+                let Some((counts, _)) = self.rest[1..].split_once('}') else { return Ok(false) };
                 let (min, max) = counts.split_once(',').unwrap_or((counts, ""));
                 if min.is_empty() || !is_count(min) || !is_count(max) {
-                    return false;
+                    return Ok(false);
+                }
+                if let (Ok(min), Ok(max)) = (min.parse::<u64>(), max.parse())
+                    && min > max
+                {
+                    return Err("the counts of a quantifier are out of order");
                 }
                 counts.len() + 2
             }
-            _ => return false,
+            _ => return Ok(false),
         };
         let (quantifier, rest) =
             self.rest.split_at(len + usize::from(self.rest[len..].starts_with('?')));
         self.out.push_str(quantifier);
         self.rest = rest;
-        true
+        Ok(true)
     }
 
     /// Respells one term, and says whether a quantifier may follow.

@@ -15,7 +15,7 @@ const OUTSIDE: &str = "it depends on the world outside the run";
 const RANDOM: &str = "it gives another answer each time";
 const UNBOUNDED: &str = "it can allocate without bound";
 
-const REFUSED: [(&str, &str); 10] = [
+const REFUSED: [(&str, &str); 12] = [
     ("http.send", OUTSIDE),
     ("net.lookup_ip_addr", OUTSIDE),
     ("opa.runtime", OUTSIDE),
@@ -26,6 +26,9 @@ const REFUSED: [(&str, &str); 10] = [
     ("net.cidr_expand", UNBOUNDED),
     ("numbers.range", UNBOUNDED),
     ("numbers.range_step", UNBOUNDED),
+    // These two spell out an exponent such as `1e999999999`, which a run could supply.
+    ("units.parse", UNBOUNDED),
+    ("units.parse_bytes", UNBOUNDED),
 ];
 
 pub(super) fn vet(modules: &[Module]) -> Result<(), LoadError> {
