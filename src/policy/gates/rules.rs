@@ -48,6 +48,9 @@ pub(super) fn rule_for(
             let (names, mut any_of) = by_tool(|tool| tool.is_disabled);
             any_of.extend(&terms.disabled_groups);
             needs.push(any_of);
+            // A group that no tool is in is misspelt, and the other groups must not make up for it.
+            let is_empty = |group: &&TermId| terms.tools.iter().all(|(_, of)| *of != Some(**group));
+            needs.extend(terms.disabled_groups.iter().filter(is_empty).map(|group| vec![*group]));
             json!(names)
         }
         Reason::RequiresAdmin => {
