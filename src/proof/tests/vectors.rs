@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::*;
+use crate::proof::{Limits, TrustRoots, Verifier};
 
 #[test]
 fn each_recorded_proof_gets_its_expected_verdict() {

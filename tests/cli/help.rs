@@ -1,0 +1,33 @@
+//! Help and shell completions.
+
+use std::process::Command;
+
+use crate::support::{Ran, Scratch};
+
+#[test]
+fn the_help_of_every_command_has_an_example() {
+    let scratch = Scratch::new();
+    let help = scratch.run("--help").out;
+    let listing = help.split_once("Commands:\n").unwrap().1.split("\n\n").next().unwrap();
+    let rows = listing.lines().filter(|line| !line.starts_with("   "));
+    let commands: Vec<_> = rows.filter_map(|line| line.split_whitespace().next()).collect();
+
+    assert!(commands.contains(&"plan"), "{help}");
+    for command in commands.into_iter().filter(|command| *command != "help") {
+        let help = scratch.run(&format!("{command} --help")).out;
+        let examples = help.split_once("Example").map_or("", |(_, examples)| examples);
+        assert!(examples.contains(&format!("shadowplan {command}")), "{help}");
+    }
+}
+
+#[test]
+fn bash_completes_a_flag() {
+    let scratch = Scratch::new();
+    let script = scratch.write("completions", scratch.run("completions bash").out);
+    let complete = "source \"$0\"; COMP_WORDS=(shadowplan plan --unv); COMP_CWORD=2; \
+                    _shadowplan shadowplan --unv plan; echo \"${COMPREPLY[@]}\"";
+
+    let ran = Ran::from(Command::new("bash").args(["-c", complete]).arg(script).output().unwrap());
+
+    assert_eq!(ran.out, "--unverified\n");
+}

@@ -1,0 +1,103 @@
+//! `verify`, as a script that was written for `elsium verify` calls it.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn verify(scratch: &Scratch, name: &str, flags: &str) -> Ran {
+    let mut command = scratch.command(&format!("verify --trust-roots roots.json {flags}"));
+    command.arg(vector(name)).output().unwrap().into()
+}
+
+#[test]
+fn every_recorded_proof_gets_its_expected_verdict_from_its_file() {
+    let expected: Value =
+        serde_json::from_slice(&std::fs::read(vector("proofs.expected.json")).unwrap()).unwrap();
+
+    let ran = verify(&Scratch::new(), "proofs", "--json");
+
+    assert_eq!((ran.code, ran.out.lines().count()), (Some(1), expected.as_object().unwrap().len()));
+    for line in ran.out.lines() {
+        let got: Value = serde_json::from_str(line).unwrap();
+        let name =
+            got["place"].as_str().unwrap().rsplit('/').next().unwrap().trim_end_matches(":1");
+        for field in ["valid", "code", "chainBrokenAt"] {
+            assert_eq!(got[field], expected[name][field], "{field} of {name}");
+        }
+    }
+}
+
+#[test]
+fn json_has_the_fields_that_elsium_writes() {
+    let scratch = Scratch::new();
+    let (valid, unknown) = (
+        verify(&scratch, "proofs/plain.json", "--json"),
+        verify(&scratch, "proofs/untrusted-key.json", "--json --quiet"),
+    );
+
+    let fields = |ran: &Ran, names: &str| {
+        names.split(' ').map(|name| ran.json()[name].take()).collect::<Value>()
+    };
+    assert_eq!((valid.code, unknown.code), (Some(0), Some(1)));
+    let wanted = json!([true, true, true, "support", "1.2.0", 6, null]);
+    assert_eq!(
+        fields(&valid, "valid signatureValid chainValid agentId agentVersion eventCount code"),
+        wanted
+    );
+    assert_eq!(valid.json()["events"]["tool.call"], 2);
+    assert_eq!(
+        fields(&unknown, "valid signatureValid chainValid code"),
+        json!([false, false, true, "unknownKey"])
+    );
+}
+
+#[test]
+fn a_public_key_is_its_text_or_its_path_and_fits_any_key_id() {
+    let scratch = Scratch::new();
+    let mut proof = proof("a", &["search"]);
+    proof["signature"]["keyId"] = json!("renamed");
+    scratch.write("proof.json", proof.to_string());
+    let pem = signer().trust_root()["publicKey"].as_str().unwrap().to_owned();
+    scratch.write("agent.pub", &pem);
+
+    for key in [&pem, "agent.pub"] {
+        let ran =
+            Ran::from(scratch.command("verify proof.json --public-key").arg(key).output().unwrap());
+        assert!(
+            ran.code == Some(0)
+                && ran.out.contains("✓ Signature valid")
+                && ran.out.contains("✓ Hash chain intact"),
+            "{ran:?}"
+        );
+    }
+    let keyless = scratch.run("verify proof.json");
+    assert!(keyless.code == Some(2) && keyless.err.contains("--public-key"), "{keyless:?}");
+}
+
+#[test]
+fn of_many_proofs_only_the_invalid_ones_are_listed() {
+    let ran = verify(&Scratch::new(), "example/doctored.jsonl", "");
+
+    let lines: Vec<_> = ran.out.lines().collect();
+    assert!(lines[0].contains("doctored.jsonl:98 brokenChain"), "{ran:?}");
+    assert_eq!((ran.code, &lines[3..]), (Some(1), &["100 proofs: 97 valid, 3 invalid"][..]));
+}
+
+#[test]
+fn quiet_answers_with_the_exit_code_alone() {
+    let scratch = Scratch::new();
+    for (name, code) in [("proofs/plain.json", 0), ("proofs/tool-renamed.json", 1)] {
+        let ran = verify(&scratch, name, "--quiet");
+        assert_eq!((ran.code, ran.out + &ran.err), (Some(code), String::new()));
+    }
+}
+
+#[test]
+fn nothing_to_verify_is_not_valid() {
+    let scratch = Scratch::new();
+    scratch.write("empty.jsonl", "\n");
+
+    let ran = scratch.run("verify --trust-roots roots.json --json empty.jsonl");
+
+    assert_eq!((ran.code, ran.json()["code"].take()), (Some(1), json!("malformed")));
+}
