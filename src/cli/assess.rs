@@ -21,7 +21,11 @@ const TOKEN_VARIABLE: &str = "SHADOWPLAN_TOKEN";
 
 /// Ask a running service whether a candidate may be enforced
 #[derive(clap::Args)]
-#[command(after_help = "Exits with 0 for a pass, 1 for a fail and 3 while it is inconclusive.")]
+#[command(after_help = "\
+Example:
+  shadowplan assess candidates/egress-only.yaml --url http://127.0.0.1:9464 --wait
+
+Exits with 0 for a pass, 1 for a fail and 3 while it is inconclusive.")]
 pub(super) struct Args {
     /// The candidate's name, or its file to ask about exactly that version
     candidate: String,

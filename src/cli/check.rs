@@ -13,6 +13,9 @@ use crate::text::{Inert, nearest};
 
 /// Ask a gates policy whether one tool call would be allowed
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  shadowplan check --policy gates.yaml --configuration support --tool send_email --user alice")]
 pub(super) struct Args {
     /// A policy of the kind `gates`
     #[arg(long, value_name = "FILE")]

@@ -8,6 +8,9 @@ use super::{Exit, print};
 
 /// Print the JSON Schema of a policy or of the configuration, for an editor
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  shadowplan schema policy > policy.schema.json")]
 pub(super) struct Args {
     /// The file to describe
     of: File,

@@ -15,6 +15,9 @@ use crate::trail::Trail;
 
 /// Check the configuration and the policies, and find rules that can never fire
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  shadowplan validate --config shadowplan.yaml --strict")]
 pub(super) struct Args {
     /// Further policy files, or folders of them
     paths: Vec<PathBuf>,
