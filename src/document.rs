@@ -116,8 +116,22 @@ impl Document {
                     };
                     self.error_at(location, format!("unknown key `{field}`")).help(help)
                 }
-                error => self.error_at(location, UserMessageFormatter.format_message(error)),
+                error => {
+                    let help = self.stray_text(location).map(str::to_owned);
+                    LoadError { help, ..self.error_at(location, in_plain_words(error)) }
+                }
             }
+        })
+    }
+
+    /// What a paste from a web page or a chat left at or just before `location`, if anything.
+    fn stray_text(&self, location: Location) -> Option<&'static str> {
+        let lines = self.text.lines().skip((location.line() as usize).saturating_sub(2));
+        lines.take(2).map(str::trim_ascii_start).find_map(|line| match line {
+            _ if line.starts_with("```") => Some("remove the Markdown fence around the text"),
+            _ if line.starts_with("//") => Some("a comment starts with `#`, not `//`"),
+            _ if line.contains('\u{a0}') => Some("there is a no-break space here; use a plain one"),
+            _ => None,
         })
     }
 
@@ -163,6 +177,19 @@ impl Document {
     pub fn beside(&self, relative: &Path) -> PathBuf {
         self.path.parent().unwrap_or(Path::new("")).join(relative)
     }
+}
+
+/// The parser's message, without the names of Rust's types and YAML's events.
+fn in_plain_words(error: &serde_saphyr::Error) -> String {
+    use serde_saphyr::Error::{InvalidScalar, Unexpected};
+    let wanted = match error {
+        InvalidScalar { ty: "u8" | "u16" | "u32" | "u64", .. } => "a whole number, without quotes",
+        InvalidScalar { ty: "floating point", .. } => "a number, without quotes",
+        Unexpected { expected: "mapping start", .. } => "keys with values, as in `key: value`",
+        Unexpected { expected: "sequence start", .. } => "a list",
+        other => return UserMessageFormatter.format_message(other).into_owned(),
+    };
+    format!("expected {wanted}")
 }
 
 /// A value that remembers where it was written. Digests and schemas see only the value.

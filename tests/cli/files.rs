@@ -144,3 +144,44 @@ fn input_past_each_limit_is_rejected_within_128_mib_of_memory() {
     );
     assert_eq!(plan["evidence"]["verified"], 2);
 }
+
+#[test]
+fn settings_and_proofs_give_the_same_plan_however_they_were_saved() {
+    let plan = |save: fn(&str) -> Vec<u8>| {
+        let scratch = Scratch::new();
+        scratch.write("roots.json", save(&format!("{:#}", json!([signer().trust_root()]))));
+        scratch.write("egress.yaml", save(EGRESS_ONLY));
+        scratch
+            .write("config.yaml", save("trustRoots: roots.json\ncandidates:\n  - egress.yaml\n"));
+        scratch.write("runs.json", save(&format!("{:#}", json!([proof("a", &["send_mail"])]))));
+        let mut candidate = scratch.run("plan --config config.yaml --format json runs.json").json()
+            ["candidates"][0]
+            .take();
+        (candidate["fingerprint"].take(), candidate["total"].take())
+    };
+    let clean = plan(|text| text.into());
+
+    assert_eq!(clean.1["newlyDenied"]["runs"], 1);
+    assert_eq!(plan(|text| format!("\u{feff}{}", text.replace('\n', "\r\n\r\n")).into()), clean);
+    assert_eq!(plan(|text| text.replace("  ", "    ").into()), clean);
+    assert_eq!(
+        plan(|text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        clean
+    );
+}
+
+#[test]
+fn a_slip_in_a_settings_file_is_named_in_plain_words() {
+    let scratch = Scratch::new();
+    for (text, said) in [
+        ("limits:\n  maxEvents: many", "config.yaml:2: expected a whole number"),
+        ("limits: 5", "expected keys with values"),
+        ("```yaml\nlimits: {}\n```", "remove the Markdown fence"),
+        ("// ours\n{\"limits\": {}}", "a comment starts with `#`"),
+        ("trustRoots:\u{a0}roots.json", "no-break space"),
+    ] {
+        scratch.write("config.yaml", text);
+        let ran = scratch.run("plan --config config.yaml -");
+        assert!(ran.code == Some(2) && ran.err.contains(said), "{ran:?}");
+    }
+}
