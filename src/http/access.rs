@@ -6,11 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, HOST};
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -40,6 +40,31 @@ impl Access {
         })
     }
 
+    /// A web page can point its own name at 127.0.0.1 and then read from it. Its Host gives it away.
+    fn check_host(&self, host: Option<&HeaderValue>) -> Result<(), Problem> {
+        if self.is_loopback && host.is_some_and(|host| !self.is_own_host(host)) {
+            let text =
+                "this Host is not served on loopback; use localhost, or set `http.publicUrl`";
+            return Err(Problem::new(StatusCode::FORBIDDEN, text));
+        }
+        Ok(())
+    }
+
+    fn check_token(&self, authorization: Option<&HeaderValue>) -> Result<(), Problem> {
+        match self.token {
+            None if self.is_loopback => Ok(()),
+            None => {
+                let text = "off loopback, this is served only once `http.token` is set";
+                Err(Problem::new(StatusCode::FORBIDDEN, text))
+            }
+            Some(token) if authorization.and_then(presented_token) == Some(token) => Ok(()),
+            Some(_) => {
+                let text = "give the service's token, as a bearer token or as a Basic password";
+                Err(Problem::new(StatusCode::UNAUTHORIZED, text))
+            }
+        }
+    }
+
     fn is_own_host(&self, header: &HeaderValue) -> bool {
         let Ok(authority) = Authority::try_from(header.as_bytes()) else { return false };
         let host = authority.host().to_ascii_lowercase();
@@ -52,39 +77,22 @@ impl Access {
     }
 }
 
-/// A web page can point its own name at 127.0.0.1 and then read from it. Its Host gives it away.
 pub(super) async fn refuse_foreign_hosts(
     State(access): State<Arc<Access>>,
     request: Request,
     next: Next,
-) -> Response {
-    let is_foreign = request.headers().get(HOST).is_some_and(|host| !access.is_own_host(host));
-    if access.is_loopback && is_foreign {
-        let text = "this Host is not served on loopback; use localhost, or set `http.publicUrl`";
-        return Problem::new(StatusCode::FORBIDDEN, text).into_response();
-    }
-    next.run(request).await
+) -> Result<Response, Problem> {
+    access.check_host(request.headers().get(HOST))?;
+    Ok(next.run(request).await)
 }
 
 pub(super) async fn require_token(
     State(access): State<Arc<Access>>,
     request: Request,
     next: Next,
-) -> Response {
-    let presented = request.headers().get(AUTHORIZATION).and_then(presented_token);
-    match access.token {
-        None if access.is_loopback => next.run(request).await,
-        None => {
-            let text = "off loopback, this is served only once `http.token` is set";
-            Problem::new(StatusCode::FORBIDDEN, text).into_response()
-        }
-        Some(token) if presented == Some(token) => next.run(request).await,
-        Some(_) => {
-            let text = "give the service's token, as a bearer token or as a Basic password";
-            let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="shadowplan", charset="UTF-8""#)];
-            (challenge, Problem::new(StatusCode::UNAUTHORIZED, text)).into_response()
-        }
-    }
+) -> Result<Response, Problem> {
+    access.check_token(request.headers().get(AUTHORIZATION))?;
+    Ok(next.run(request).await)
 }
 
 fn presented_token(header: &HeaderValue) -> Option<blake3::Hash> {
@@ -96,5 +104,43 @@ fn presented_token(header: &HeaderValue) -> Option<blake3::Hash> {
             Some(blake3::hash(pair.split_once(':')?.1.as_bytes()))
         }
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn without_token(bound: &str) -> Access {
+        Access::new(&Settings::default(), Path::new(""), bound.parse().unwrap()).unwrap()
+    }
+
+    #[test]
+    fn without_a_token_only_a_loopback_listener_serves_the_api() {
+        let guess = HeaderValue::from_static("Bearer ");
+        let listeners = [
+            ("127.0.0.1:1", true),
+            ("[::1]:1", true),
+            ("0.0.0.0:1", false),
+            ("192.0.2.1:1", false),
+        ];
+        for (bound, is_served) in listeners {
+            assert_eq!(without_token(bound).check_token(None).is_ok(), is_served, "{bound}");
+            assert_eq!(without_token(bound).check_token(Some(&guess)).is_ok(), is_served);
+        }
+    }
+
+    #[test]
+    fn a_foreign_host_is_refused_on_loopback_alone() {
+        let is_served = |bound, host| {
+            without_token(bound).check_host(Some(&HeaderValue::from_static(host))).is_ok()
+        };
+        for own in ["LocalHost:9464", "127.0.0.1", "[::1]:9464"] {
+            assert!(is_served("127.0.0.1:1", own), "{own}");
+        }
+        for foreign in ["localhost.example", "127.0.0.1.example:9464", ""] {
+            assert!(!is_served("127.0.0.1:1", foreign), "{foreign}");
+        }
+        assert!(is_served("0.0.0.0:1", "shadowplan.example"));
     }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -77,7 +77,10 @@ impl Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        (self.status, Json(serde_json::json!({ "error": self.text }))).into_response()
+        // The challenge makes a browser ask for the token.
+        let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="shadowplan", charset="UTF-8""#)];
+        let challenge = (self.status == StatusCode::UNAUTHORIZED).then_some(challenge);
+        (self.status, challenge, Json(serde_json::json!({ "error": self.text }))).into_response()
     }
 }
 

@@ -4,4 +4,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod alerts;
+mod assessment;
 mod harness;
+mod inbox;
+mod metrics;
+mod monitoring;

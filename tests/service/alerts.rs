@@ -1,0 +1,114 @@
+//! Alerts on their way to webhooks and Slack.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Instance, Site, broker, eventually};
+use crate::inbox::Inbox;
+use crate::support::{EGRESS_ONLY, EVERY_TOOL, draft, proof, signer};
+
+/// A site with the candidate `egress`, whose alerts fire at once.
+fn site(mut alerts: Value) -> Site {
+    let mut site = Site::new(broker(), 2);
+    alerts["hold"] = json!("0s");
+    site.configure(|config| config["alerts"] = alerts);
+    site.candidate("egress", &format!("owner: platform{EGRESS_ONLY}"));
+    site
+}
+
+fn produce_leaks(site: &Site) {
+    broker().produce(&site.topic, (0..5).map(|n| proof(&format!("leak-{n}"), &["send_email"])));
+}
+
+#[track_caller]
+fn await_log(instance: &Instance, text: &str) {
+    eventually(|| instance.log().contains(text).then_some(()).ok_or(format!("no `{text}`")));
+}
+
+#[test]
+fn a_restart_repeats_nothing_a_new_breach_alerts_and_a_removal_resolves() {
+    let inbox = Inbox::open();
+    let site = site(json!({ "webhook": { "url": inbox.url } }));
+    produce_leaks(&site);
+    let mut first = site.start();
+    let fired = inbox.message(|it| it["candidate"] == "egress");
+    assert!(first.stop().success());
+
+    site.candidate("broad", EVERY_TOOL);
+    let _second = site.start();
+    inbox.message(|it| it["candidate"] == "broad");
+    std::fs::remove_file(site.scratch.path("candidates/egress.yaml")).unwrap();
+    let resolved = inbox.message(|it| it["status"] == "resolved");
+
+    let told = inbox.messages().into_iter().map(|it| json!([it["candidate"], it["status"]]));
+    let expected = json!([["egress", "firing"], ["broad", "firing"], ["egress", "resolved"]]);
+    assert_eq!(told.collect::<Value>(), expected);
+    assert_eq!((&resolved["id"], &resolved["startsAt"]), (&fired["id"], &fired["startsAt"]));
+    assert_eq!(fired["labels"]["owner"], "platform");
+    let example = &fired["examples"][0];
+    assert!(example["traceId"].as_str().unwrap().starts_with("leak-"));
+    let record = example["record"].as_str().unwrap();
+    assert_eq!(example["url"], format!("{}/runs/{record}?candidate=egress", first.url));
+    assert!(first.log().contains("ShadowplanBlastRadius"));
+}
+
+#[test]
+fn a_receiver_that_hangs_or_is_down_holds_up_nothing_and_is_told_on_its_return() {
+    let hanging = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (down, healthy) = (Inbox::open(), Inbox::open());
+    down.set_down(true);
+    let site = site(json!({ "webhook": [
+        { "url": format!("http://{}", hanging.local_addr().unwrap()) },
+        { "url": format!("{}/secret-path", down.url) },
+        { "url": healthy.url },
+    ] }));
+    let instance = site.start();
+
+    produce_leaks(&site);
+    healthy.message(|it| it["alert"] == "ShadowplanBlastRadius");
+    await_log(&instance, "it answered 503");
+    broker().produce(&site.topic, [proof("later", &["search"])]);
+    instance.status_when(|status| status["evidence"]["verified"] == 6);
+
+    down.set_down(false);
+    down.message(|it| it["alert"] == "ShadowplanBlastRadius");
+    assert_eq!(healthy.messages().len(), 1);
+    assert!(!(instance.log() + &instance.get("/metrics").1).contains("secret-path"));
+}
+
+#[test]
+fn a_proof_can_neither_mention_anyone_nor_leak_its_content() {
+    let (slack, alertmanager, webhook) = (Inbox::open(), Inbox::open(), Inbox::open());
+    let site = site(json!({
+        "slack": { "urlFrom": { "file": "slack-url" } },
+        "alertmanager": { "url": alertmanager.url },
+        "webhook": { "url": webhook.url },
+    }));
+    site.scratch.write("slack-url", format!("{}\n", slack.url));
+    let mut run = draft("<!channel>", &["send_<https://evil.example|here>"]);
+    run.agent_id = "@everyone".to_owned();
+    run.events[1].1["input"] = json!("planted-content");
+    let instance = site.start();
+
+    broker().produce(&site.topic, [signer().sign(&run)]);
+
+    let [slack, alertmanager, webhook] =
+        [slack, alertmanager, webhook].map(|inbox| inbox.message(|_| true).to_string());
+    for prose in [&slack, &alertmanager] {
+        assert!(prose.contains("‹!channel›"), "{prose}");
+        for live in ["<!channel", "@everyone", "https://", "evil.example"] {
+            assert!(!prose.contains(live), "{live} in {prose}");
+        }
+    }
+    let shown = [instance.log(), instance.get("/metrics").1, instance.status().to_string()];
+    for output in shown.into_iter().chain([slack, alertmanager, webhook]) {
+        assert!(!output.contains("planted-content"), "{output}");
+    }
+}
+
+#[test]
+fn a_receiver_with_no_usable_address_stops_the_start_without_quoting_it() {
+    let site = site(json!({ "slack": { "url": "hooks/secret-path" } }));
+    let ran = site.scratch.run("run --listen 127.0.0.1:0 --config shadowplan.yaml");
+    assert_eq!(ran.code, Some(2));
+    assert!(ran.err.contains("alerts.slack[0]") && !ran.err.contains("secret-path"), "{ran:?}");
+}
