@@ -1,13 +1,16 @@
-use std::path::Path;
-
-use crate::judging::{example, refusal};
+use crate::judging::refusal;
 use crate::support::{Ran, Scratch, vector};
 
 #[test]
 #[cfg(all(feature = "rego", feature = "cedar"))]
 fn every_kind_has_an_example_that_loads_without_a_warning() {
-    let ran =
-        Ran::from(Scratch::new().command("validate --strict").arg(example("")).output().unwrap());
+    let ran = Ran::from(
+        Scratch::new()
+            .command("validate --strict")
+            .arg(crate::judging::example(""))
+            .output()
+            .unwrap(),
+    );
 
     assert_eq!(ran.code, Some(0), "{ran:?}");
     let schema = Scratch::new().run("schema policy").json();
@@ -21,7 +24,8 @@ fn every_kind_has_an_example_that_loads_without_a_warning() {
 fn the_committed_schemas_are_current() {
     for name in ["policy", "config"] {
         let file = format!("config/schema/{name}.json");
-        let committed = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(&file));
+        let committed =
+            std::fs::read_to_string(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(&file));
 
         let generated = Scratch::new().run(&format!("schema {name}")).out;
 
