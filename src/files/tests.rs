@@ -153,6 +153,8 @@ fn an_oversized_record_costs_only_itself_in_every_form() {
         format!("{one}{large}{two}"),
         format!("{one}\n{large:#}\n{two}"),
         format!("{one}\n{torn}\n{two}"),
+        format!("{one}\n{}\n{two}", large.to_string().replace("]}", ",")),
+        format!("{one}\n{torn}{two}"),
         format!("{one}\n{}\n{two}", "x".repeat(3 * LIMIT)),
         format!("{all}"),
         format!("{all:#}"),

@@ -51,18 +51,22 @@ impl Braces {
     pub fn feed(&mut self, bytes: &[u8]) -> Extent {
         let mut at = 0;
         while let Some(&byte) = bytes.get(at) {
+            let rest = &bytes[at..];
+            if rest.len() < PROOF_START.len() && may_start_proof(rest) {
+                return Extent::AtLeast(at);
+            }
             if self.is_in_string {
                 match (byte, std::mem::take(&mut self.is_escaped)) {
                     (b'\n', _) => return self.stop(State::Broken, at),
                     (_, true) => {}
                     (b'\\', _) => self.is_escaped = true,
                     // A proof that was appended to a torn string. No valid string is followed so.
-                    (b'"', _) if bytes[at..].starts_with(&PROOF_START[1..]) => {
+                    (b'"', _) if rest.starts_with(&PROOF_START[1..]) => {
                         return self.stop(State::Broken, at);
                     }
                     (b'"', _) => self.is_in_string = false,
                     _ => {
-                        let special = memchr::memchr3(b'"', b'\\', b'\n', &bytes[at..]);
+                        let special = memchr::memchr3(b'"', b'\\', b'\n', rest);
                         at = special.map_or(bytes.len(), |plain| at + plain);
                         continue;
                     }
@@ -74,7 +78,7 @@ impl Braces {
             } else {
                 match byte {
                     b'{' if self.depth == 0 => self.depth = 1,
-                    b'{' => match self.nest(&bytes[at..]) {
+                    b'{' => match self.nest(rest) {
                         State::Open => self.depth += 1,
                         torn => return self.stop(torn, at),
                     },
@@ -107,4 +111,9 @@ impl Braces {
         self.state = state;
         Extent::Ends(at)
     }
+}
+
+/// Whether `rest` is too short to tell from a proof's start, at its brace or at its first quote.
+fn may_start_proof(rest: &[u8]) -> bool {
+    PROOF_START.starts_with(rest) || PROOF_START[1..].starts_with(rest)
 }

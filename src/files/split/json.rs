@@ -84,14 +84,14 @@ impl Json {
         let is_indented = matches!(next_on_line(window, 1), Some(b'\n'));
         let indent = is_indented.then_some(self.indent.min(LOOKAHEAD / 2));
         let is_wary = window.position < self.wary_until;
-        let new_braces = || Braces::new(indent.unwrap_or(usize::MAX), is_wary);
+        let new_braces = |is_wary| Braces::new(indent.unwrap_or(usize::MAX), is_wary);
 
         let (braces, len) = loop {
-            let mut braces = new_braces();
+            let mut braces = new_braces(is_wary);
             let (held, max_bytes) = (window.bytes(), window.max_bytes);
             let (Extent::Ends(len) | Extent::AtLeast(len)) =
                 braces.feed(&held[..held.len().min(max_bytes + 1)]);
-            if braces.state != State::Open || len > max_bytes || !window.grow() {
+            if braces.state != State::Open || held.len() > max_bytes || !window.grow() {
                 break (braces, len);
             }
         };
@@ -101,8 +101,10 @@ impl Json {
                 !self.is_in_array && !matches!(next, None | Some(b'\n' | b'{' | b'[' | 0xef));
             return window.cut(len, if has_junk { line_end } else { |_: &[u8]| Extent::Ends(0) });
         }
-        if len > window.max_bytes && !braces.holds_lookalike {
-            let mut braces = Braces::new(indent.unwrap_or(usize::MAX), false);
+        let is_oversized = braces.state == State::Open && window.bytes().len() > window.max_bytes;
+        if is_oversized && !braces.holds_lookalike {
+            // There is no going back through bytes that were let go, so no lookalike is passed.
+            let mut braces = new_braces(true);
             let cut = window.cut(0, |rest| braces.feed(rest));
             self.has_damaged_item |= braces.state != State::Closed;
             if braces.state == State::Broken {
