@@ -11,6 +11,7 @@ mod inputs;
 mod kafka_args;
 mod plan;
 mod progress;
+mod publish;
 mod reload;
 mod run;
 mod schema;
@@ -54,6 +55,7 @@ enum Command {
     Plan(plan::Args),
     Assess(assess::Args),
     Verify(verify::Args),
+    Publish(publish::Args),
     Check(check::Args),
     Validate(validate::Args),
     Schema(schema::Args),
@@ -90,6 +92,7 @@ pub fn main() -> ExitCode {
         Command::Plan(args) => plan::run(args),
         Command::Assess(args) => assess::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Publish(args) => publish::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Check(args) => check::run(args),
         Command::Validate(args) => validate::run(args),

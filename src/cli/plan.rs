@@ -5,13 +5,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::ValueEnum;
+use jiff::Timestamp;
 use miette::miette;
 
 use super::inputs::InputArgs;
+use super::kafka_args::KafkaArgs;
 use super::progress::Progress;
 use super::{Exit, OutputError, print};
 use crate::assess::{Snapshot, Verdict, assess};
 use crate::files::Waves;
+use crate::kafka;
+use crate::period::{Period, now_ms};
 use crate::policy::Change;
 use crate::proof::Verifier;
 use crate::report::{self, advice, json};
@@ -23,9 +27,15 @@ use crate::trail::Trail;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Files or folders of proofs, or - for standard input
-    #[arg(value_name = "PATH", required = true)]
+    /// Files or folders of proofs, or - for standard input. With none, Kafka is read
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Read a topic from this time, date or age, as in 2026-03-01T12:00:00Z, 2026-03-01 or 24h
+    #[arg(long, value_name = "TIME", value_parser = time_ms, conflicts_with = "paths")]
+    since: Option<i64>,
+    /// Read a topic up to this time, date or age
+    #[arg(long, value_name = "TIME", value_parser = time_ms, conflicts_with = "paths")]
+    until: Option<i64>,
     /// How to write the plan
     #[arg(long, default_value = "text")]
     format: Format,
@@ -37,12 +47,14 @@ pub(super) struct Args {
     unverified: bool,
     #[command(flatten)]
     inputs: InputArgs,
+    #[command(flatten)]
+    kafka: KafkaArgs,
 }
 
 const EXAMPLES: &str = "\
 Examples:
   shadowplan plan proofs/ --trust-roots roots.json --candidate egress-only.yaml
-  shadowplan plan runs.jsonl.gz --config shadowplan.yaml --assess --format markdown";
+  shadowplan plan --config shadowplan.yaml --since 7d --assess --format markdown";
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
@@ -57,7 +69,7 @@ enum Format {
 }
 
 pub(super) fn run(args: Args) -> miette::Result<Exit> {
-    let (inputs, _) = args.inputs.resolve()?;
+    let (inputs, config) = args.inputs.resolve()?;
     let trail = &mut Trail::default();
     let verifier = if args.unverified {
         Verifier::unverified(inputs.limits)
@@ -69,27 +81,52 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
         return Err(miette!(help = "name one with --candidate", "there is no candidate to assess"));
     }
 
+    let times_ms = args.since.unwrap_or(0)..args.until.unwrap_or(i64::MAX);
+    if times_ms.is_empty() {
+        return Err(miette!(
+            help = "an age counts back from now, so 7d is before 1d",
+            "--since is not before --until"
+        ));
+    }
+    if args.paths.is_empty() && args.kafka.topic.is_empty() && config.kafka.topics.0.is_empty() {
+        return Err(miette!(
+            help = "give files or folders, - for standard input, or --topic",
+            "there are no proofs to read"
+        ));
+    }
+
     let is_streamed = args.format == Format::Jsonl;
     if is_streamed && args.unverified {
         print(serde_json::json!({ "unverified": true, "warning": report::UNVERIFIED }))?;
     }
     let (mut plan, mut progress) = (Plan::new(&lineup), Progress::new());
     let bar = progress.bar.clone();
-    let mut count = |wave: &Wave| -> Result<(), OutputError> {
+    let mut count = |wave: &Wave| -> miette::Result<()> {
         let findings = plan.add(wave, is_streamed);
         progress.add(wave.records().len());
         if is_streamed {
-            progress.bar.suspend(|| write_findings(&lineup, findings))?;
+            progress.bar.suspend(|| write_findings(&lineup, findings)).map_err(OutputError)?;
         }
         Ok(())
     };
-    let mut waves = Waves::open(&args.paths, lineup.verifier.limits().max_bytes, bar)?;
-    while let Some(wave) = waves.next()? {
-        count(wave)?;
+    let mut files_cut_short = 0;
+    if args.paths.is_empty() {
+        let (connection, topics) = args.kafka.connect(&config)?;
+        kafka::read_between(&connection, &topics, times_ms, |wave, offsets_left| {
+            bar.inc(wave.records().len() as u64);
+            bar.set_length(bar.position() + offsets_left);
+            count(wave)
+        })?;
+    } else {
+        let mut waves = Waves::open(&args.paths, lineup.verifier.limits().max_bytes, bar)?;
+        while let Some(wave) = waves.next()? {
+            count(wave)?;
+        }
+        files_cut_short = waves.files_cut_short();
     }
     drop(progress);
     let mut snapshot = Snapshot::of_plan(Arc::clone(&lineup), plan.finish());
-    snapshot.files_cut_short = waves.files_cut_short();
+    snapshot.files_cut_short = files_cut_short;
 
     match args.format {
         Format::Text => print(report::plan(&snapshot, args.assess).text())?,
@@ -98,6 +135,18 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
         Format::Jsonl => log_conclusions(&snapshot, args.assess),
     }
     Ok(exit(&snapshot, args.assess))
+}
+
+/// A time with its offset, a date in UTC, or an age, in epoch milliseconds.
+fn time_ms(text: &str) -> Result<i64, &'static str> {
+    let time = text.parse::<Timestamp>().or_else(|_| format!("{text}T00:00:00Z").parse());
+    // An age would also take a bare 12:00, and for twelve hours.
+    let age = || text.parse::<Period>().ok().filter(|_| !text.contains(':'));
+    let time_ms = time.map(Timestamp::as_millisecond).ok().or_else(|| Some(now_ms() - age()?.ms()));
+    // Kafka gives negative times other meanings.
+    time_ms
+        .map(|time_ms| time_ms.max(0))
+        .ok_or("write it as in 2026-03-01T12:00:00Z, 2026-03-01 or 24h")
 }
 
 /// Writes changes to standard output, and logs rejected records.

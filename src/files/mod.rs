@@ -2,10 +2,14 @@
 //!
 //! Whatever cannot be read becomes a rejected record, so damaged input never passes for complete.
 
+mod ledger;
 mod split;
 mod walk;
+mod watch;
 mod waves;
 
+pub(crate) use walk::is_hidden;
+pub(crate) use watch::{Outlet, Watch, key};
 pub(crate) use waves::Waves;
 
 #[cfg(test)]

@@ -30,6 +30,6 @@ pub(crate) fn walk(folder: &Path) -> impl Iterator<Item = (PathBuf, io::Result<(
     })
 }
 
-fn is_hidden(path: &Path) -> bool {
+pub(crate) fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

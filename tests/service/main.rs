@@ -10,3 +10,4 @@ mod harness;
 mod inbox;
 mod metrics;
 mod monitoring;
+mod publish;

@@ -1,0 +1,211 @@
+//! `shadowplan publish`: sends proof files to a topic, since ElsiumAI itself writes only files.
+
+use std::path::{Path, PathBuf};
+
+use miette::{IntoDiagnostic, bail, miette};
+
+use super::config::Config;
+use super::daemon::{StopSignals, block_on};
+use super::kafka_args::KafkaArgs;
+use super::progress::Progress;
+use super::{Exit, print};
+use crate::digest::Digest;
+use crate::files::{self, Outlet, Watch, Waves};
+use crate::kafka::{Connection, Publisher, Receipt};
+use crate::period::Period;
+use crate::proof::Verifier;
+use crate::shadow::{Record, Wave};
+use crate::text::{Inert, counted, grouped};
+
+/// Send proofs from files to Kafka, keyed by proofId
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Files or folders of proofs, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// Keep following one folder, and send each new proof once it is whole
+    #[arg(long)]
+    watch: bool,
+    /// Where --watch notes what it has sent [default: a hidden file in the folder]
+    #[arg(long, value_name = "FILE", requires = "watch")]
+    state: Option<PathBuf>,
+    /// How long --watch waits between two looks at the folder
+    #[arg(long, value_name = "TIME", default_value = "1s", requires = "watch")]
+    interval: Period,
+    /// A configuration file, for its Kafka settings and limits
+    #[arg(long, env = "SHADOWPLAN_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    kafka: KafkaArgs,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  shadowplan publish runs.jsonl.gz --brokers localhost:9092 --topic proofs
+  shadowplan publish proofs/ --watch --brokers localhost:9092 --topic proofs";
+
+pub(super) fn run(args: Args) -> miette::Result<Exit> {
+    let config = Config::load(args.config.as_deref())?;
+    let settings = args.kafka.settings(&config)?;
+    let [topic] = &settings.topics.0[..] else {
+        bail!(
+            help = "name one with --topic",
+            "proofs are published to one topic, and several are given"
+        );
+    };
+    // Only for the id: whether a proof is genuine is for its readers to say, and to count.
+    let verifier = Verifier::unverified(config.limits);
+    let connection = Connection::new(&settings, &config.folder)?;
+    if !args.watch {
+        return publish(&args.paths, &verifier, &connection, topic);
+    }
+
+    let folder = match &args.paths[..] {
+        [folder] if folder.is_dir() => folder,
+        _ => bail!(help = "give one folder that exists", "--watch follows a folder"),
+    };
+    let mut outlet = Topic::connect(&connection, topic)?;
+    let state = state_file(folder, args.state, topic)?;
+    let mut watch = Watch::new(folder, &state, Digest::of(&(&settings.brokers, topic)), verifier)?;
+    tracing::info!(
+        "sending what is new in {} to {}",
+        Inert(&folder.to_string_lossy()),
+        Inert(topic)
+    );
+    block_on(async {
+        let mut signals = StopSignals::catch()?;
+        let follow = move || loop {
+            watch.look(&mut outlet)?;
+            outlet.end_round();
+            std::thread::sleep(args.interval.duration());
+        };
+        // Stopping at any moment is safe, since nothing is noted before it is stored.
+        tokio::select! {
+            () = signals.received() => Ok(Exit::Clean),
+            ended = tokio::task::spawn_blocking(follow) => ended.into_diagnostic()?,
+        }
+    })
+}
+
+fn publish(
+    paths: &[PathBuf],
+    verifier: &Verifier,
+    connection: &Connection,
+    topic: &str,
+) -> miette::Result<Exit> {
+    let mut progress = Progress::new();
+    let mut waves = Waves::open(paths, verifier.limits().max_bytes, progress.bar.clone())?;
+    let publisher = Publisher::connect(connection, topic)?;
+    let (mut records, mut stored) = (0, 0);
+    while let Some(wave) = waves.next()? {
+        let send = |record| Some((record, send(&publisher, verifier, wave, record, &progress)?));
+        let receipts: Vec<_> = wave.records().iter().filter_map(send).collect();
+        let failure =
+            |(record, receipt): &(_, Receipt)| Some((*record, publisher.wait(receipt).err()?));
+        let mut failures: Vec<(&Record, _)> = receipts.iter().filter_map(failure).collect();
+        // Then it is the broker, not a record, and the next wave would fare no better.
+        if failures.len() == receipts.len()
+            && let Some((_, error)) = failures.pop()
+        {
+            let help = format!(
+                "{} had been stored; copies are counted once, so send all again",
+                counted(stored, "record")
+            );
+            return Err(miette!(help = help, "{error}"));
+        }
+        for (record, error) in &failures {
+            progress.bar.suspend(|| tracing::warn!("{} was not sent: {error}", record.place));
+        }
+        records += wave.records().len() as u64;
+        stored += (receipts.len() - failures.len()) as u64;
+        progress.add(wave.records().len());
+    }
+    drop(progress);
+    print(format_args!(
+        "Sent {} of {} to {}.",
+        grouped(stored),
+        counted(records, "record"),
+        Inert(topic)
+    ))?;
+    Ok(if records > 0 && stored == records { Exit::Clean } else { Exit::NeedsPerson })
+}
+
+/// Sends a record, unless it could not be read. One that is no proof goes too, so that the service
+/// counts it as rejected, as `plan` would.
+fn send(
+    publisher: &Publisher,
+    verifier: &Verifier,
+    wave: &Wave,
+    record: &Record,
+    progress: &Progress,
+) -> Option<Receipt> {
+    let warn = |fate, reason: &str| {
+        progress.bar.suspend(|| tracing::warn!("{} {fate}: {}", record.place, Inert(reason)))
+    };
+    record.verdict(Ok(())).inspect_err(|unread| warn("was not sent", &unread.reason)).ok()?;
+    let (bytes, receipt) = (wave.bytes(record), Receipt::default());
+    let key = files::key(verifier, bytes).inspect_err(|it| warn("is no proof", &it.reason));
+    publisher.send(&receipt, key.unwrap_or_default().as_bytes(), Some(bytes));
+    Some(receipt)
+}
+
+/// Where to note what was sent. It must not be taken for a file of proofs itself.
+fn state_file(folder: &Path, given: Option<PathBuf>, topic: &str) -> miette::Result<PathBuf> {
+    let state = given.unwrap_or_else(|| folder.join(format!(".shadowplan-published-{topic}")));
+    let real = |path: &Path| {
+        std::path::absolute(path).ok()?.ancestors().find_map(|it| it.canonicalize().ok())
+    };
+    let is_inside =
+        real(&state).zip(real(folder)).is_some_and(|(state, folder)| state.starts_with(folder));
+    if is_inside && !files::is_hidden(&state) {
+        bail!(
+            help = "start its name with a dot, or keep it elsewhere",
+            "--state is among the proofs"
+        );
+    }
+    Ok(state)
+}
+
+/// The topic, as a watch sees it.
+struct Topic {
+    connection: Connection,
+    name: String,
+    publisher: Publisher,
+    has_failed: bool,
+}
+
+impl Topic {
+    fn connect(connection: &Connection, name: &str) -> miette::Result<Self> {
+        let publisher = Publisher::connect(connection, name)?;
+        Ok(Self {
+            connection: connection.clone(),
+            name: name.to_owned(),
+            publisher,
+            has_failed: false,
+        })
+    }
+
+    /// Some failures leave a producer unusable, so any is a reason to start anew.
+    fn end_round(&mut self) {
+        if self.has_failed
+            && let Ok(fresh) = Self::connect(&self.connection, &self.name)
+        {
+            *self = fresh;
+        }
+    }
+}
+
+impl Outlet for Topic {
+    type Receipt = Receipt;
+
+    fn send(&mut self, receipt: &Receipt, key: &str, record: &[u8]) {
+        self.publisher.send(receipt, key.as_bytes(), Some(record));
+    }
+
+    fn confirm(&mut self, receipt: &Receipt) -> Result<(), String> {
+        let outcome = self.publisher.wait(receipt).map_err(|error| error.to_string());
+        self.has_failed |= outcome.is_err();
+        outcome
+    }
+}

@@ -1,0 +1,272 @@
+//! Follows a folder, and hands over each record that is new in it.
+//!
+//! Whether a file is still being written is told from its content, never from a pause: the last
+//! record of a file waits until it is a whole proof. The folder is polled, which works on network
+//! volumes too, and makes a start after a crash the same as any other look.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::ledger::{Entry, Ledger, Prefix, Stamp};
+use super::split::{Flaw, Records};
+use super::walk::walk;
+use crate::digest::Digest;
+use crate::document::LoadError;
+use crate::proof::{Code, Rejection, Verifier};
+use crate::text::Inert;
+
+/// A crash repeats at most this many files.
+const FILES_AT_ONCE: usize = 500;
+const FIRST_DELAY: Duration = Duration::from_secs(1);
+const LONGEST_DELAY: Duration = Duration::from_secs(300);
+
+/// Where records go.
+pub(crate) trait Outlet {
+    /// Follows some records on their way.
+    type Receipt: Default;
+
+    fn send(&mut self, receipt: &Self::Receipt, key: &str, record: &[u8]);
+
+    /// Waits until all of the records are stored, or says why they are not.
+    fn confirm(&mut self, receipt: &Self::Receipt) -> Result<(), String>;
+}
+
+/// The `proofId` of `record`, by which its copies meet in one partition.
+pub(crate) fn key(verifier: &Verifier, record: &[u8]) -> Result<String, Rejection> {
+    let batch = verifier.verify([record]);
+    let result = batch.results().next().expect("each record has a result");
+    result.map(|run| run.proof_id().into_owned()).map_err(Rejection::clone)
+}
+
+pub(crate) struct Watch {
+    folder: PathBuf,
+    verifier: Verifier,
+    ledger: Ledger,
+    retries: HashMap<String, Retry>,
+    buffer: Vec<u8>,
+}
+
+/// A file that is not done with.
+struct Retry {
+    due: Instant,
+    delay: Duration,
+    /// If the trouble lies in the file, how it looked. Any change is then worth a try at once.
+    stamp: Option<Stamp>,
+}
+
+struct Found {
+    path: PathBuf,
+    file: String,
+    stamp: io::Result<Stamp>,
+}
+
+impl Watch {
+    /// `state` is where to note what was sent to `destination`.
+    pub fn new(
+        folder: &Path,
+        state: &Path,
+        destination: Digest,
+        verifier: Verifier,
+    ) -> Result<Self, LoadError> {
+        let ledger = Ledger::open(state.to_owned(), destination)
+            .map_err(|error| cannot_note(state, error))?;
+        Ok(Self {
+            folder: folder.to_owned(),
+            verifier,
+            ledger,
+            retries: HashMap::new(),
+            buffer: Vec::new(),
+        })
+    }
+
+    /// Looks at the folder once, and sends what is new.
+    pub fn look<O: Outlet>(&mut self, outlet: &mut O) -> Result<(), LoadError> {
+        let (mut present, mut due, mut saw_all) = (HashSet::new(), Vec::new(), true);
+        for (path, listed) in walk(&self.folder) {
+            saw_all &= listed.is_ok() || !path.is_dir() && path != self.folder;
+            let relative = path.strip_prefix(&self.folder).unwrap_or(&path);
+            let file = relative.as_os_str().as_encoded_bytes().escape_ascii().to_string();
+            let found = Found { stamp: listed.and_then(|()| Stamp::of(&path)), path, file };
+            present.insert(found.file.clone());
+            due.extend(self.is_due(&found).then_some(found));
+        }
+        for files in due.chunks(FILES_AT_ONCE) {
+            let entries = self.send_all(files, outlet);
+            self.ledger.note(entries).map_err(|error| cannot_note(&self.ledger.path, error))?;
+        }
+        self.retries.retain(|file, _| present.contains(file));
+        let kept = self.ledger.keep(|file| !saw_all || present.contains(file));
+        kept.map_err(|error| cannot_note(&self.ledger.path, error))
+    }
+
+    fn is_due(&self, found: &Found) -> bool {
+        let stamp = found.stamp.as_ref().ok().copied();
+        match self.retries.get(&found.file) {
+            Some(retry) => {
+                retry.due <= Instant::now() || retry.stamp.is_some_and(|old| Some(old) != stamp)
+            }
+            None => stamp.is_none_or(|stamp| !self.ledger.is_finished(&found.file, stamp)),
+        }
+    }
+
+    /// Sends what is new in `files`, and returns what may be noted as stored.
+    fn send_all<O: Outlet>(&mut self, files: &[Found], outlet: &mut O) -> Vec<Entry> {
+        let send = |found| {
+            let receipt = O::Receipt::default();
+            let (sent, rest) =
+                self.send(found, &mut |key, record| outlet.send(&receipt, key, record));
+            (found, receipt, sent, rest)
+        };
+        let on_their_way: Vec<_> = files.iter().map(send).collect();
+
+        let (mut entries, mut last_failure) = (Vec::new(), String::new());
+        for (Found { path, file, stamp }, receipt, sent, rest) in on_their_way {
+            let (path, stamp) = (path.to_string_lossy(), stamp.as_ref().ok().copied());
+            let before = self.retries.remove(file);
+            let retry = |stamp| {
+                let same_trouble = before.as_ref().filter(|before| before.stamp == stamp);
+                let delay =
+                    same_trouble.map_or(FIRST_DELAY, |it| (2 * it.delay).min(LONGEST_DELAY));
+                Retry { due: Instant::now() + delay, delay, stamp }
+            };
+            if let Err(failure) = outlet.confirm(&receipt) {
+                if failure != last_failure {
+                    tracing::error!("{} will be sent again: {failure}", Inert(&path));
+                }
+                last_failure = failure;
+                self.retries.insert(file.clone(), retry(None));
+                continue;
+            }
+            if let Err(reason) = &rest {
+                // A file that is being written is nothing to warn of, until it stays that way.
+                if before.as_ref().is_some_and(|before| before.stamp == stamp) {
+                    tracing::warn!("the end of {} is held back: {}", Inert(&path), Inert(reason));
+                }
+                self.retries.insert(file.clone(), retry(stamp));
+            }
+            let finished_at = stamp.filter(|_| rest.is_ok());
+            if sent.records > 0 || finished_at.is_some() {
+                entries.push(Entry { file: file.clone(), sent, finished_at });
+            }
+        }
+        entries
+    }
+
+    /// Sends the records of a file that were not sent before. Returns all that are sent now, and why
+    /// the rest is not, if there is a rest.
+    fn send(
+        &mut self,
+        found: &Found,
+        send: &mut dyn FnMut(&str, &[u8]),
+    ) -> (Prefix, Result<(), String>) {
+        let mut may_skip = true;
+        loop {
+            let opened = found.stamp.as_ref().map_err(ToString::to_string);
+            let file = match opened
+                .and_then(|_| File::open(&found.path).map_err(|error| error.to_string()))
+            {
+                Ok(file) => file,
+                Err(reason) => return (Prefix::default(), Err(reason)),
+            };
+            let mut records =
+                Records::new(file, &mut self.buffer, self.verifier.limits().max_bytes);
+            let known = |first| self.ledger.sent(&found.file, first).filter(|_| may_skip);
+            let mut cursor = Cursor {
+                path: &found.path,
+                verifier: &self.verifier,
+                send,
+                sent: Prefix::default(),
+                held: None,
+            };
+            match cursor.read(&mut records, known) {
+                Some(rest) => return (cursor.sent, rest),
+                None => may_skip = false,
+            }
+        }
+    }
+}
+
+/// One reading of one file.
+struct Cursor<'a> {
+    path: &'a Path,
+    verifier: &'a Verifier,
+    send: &'a mut dyn FnMut(&str, &[u8]),
+    sent: Prefix,
+    held: Option<Held>,
+}
+
+/// A bad record, which may yet turn out to be half of a good one.
+struct Held {
+    line: u64,
+    /// Absent if it is too large.
+    bytes: Option<Vec<u8>>,
+    reason: String,
+}
+
+impl Cursor<'_> {
+    /// `None`, with nothing sent, if the file no longer starts with what is `known` to be sent.
+    fn read(
+        &mut self,
+        records: &mut Records,
+        known: impl Fn([u8; 16]) -> Option<Prefix>,
+    ) -> Option<Result<(), String>> {
+        let mut to_skip = None;
+        while let Some((line, record)) = records.next() {
+            let bytes = match record {
+                Ok(bytes) => Some(bytes),
+                Err(Flaw::TooLarge) => None,
+                Err(flaw) => return to_skip.is_none().then(|| Err(flaw.to_string())),
+            };
+            let with_this = self.sent.and(bytes.unwrap_or_default());
+            if self.sent.records == 0 && self.held.is_none() {
+                to_skip = known(with_this.first);
+            }
+            if let Some(known) = to_skip {
+                self.sent = with_this;
+                to_skip.take_if(|_| known == with_this);
+            } else {
+                self.release();
+                self.offer(line, bytes);
+            }
+        }
+        to_skip.is_none().then(|| self.held.take().map_or(Ok(()), |held| Err(held.reason)))
+    }
+
+    fn offer(&mut self, line: u64, bytes: Option<&[u8]>) {
+        let reason = match bytes.map(|bytes| (bytes, key(self.verifier, bytes))) {
+            Some((bytes, Ok(key))) => return self.pass(&key, bytes),
+            // This verdict is reached only at the end of a whole value.
+            Some((bytes, Err(rejection))) if rejection.code == Code::UnsupportedVersion => {
+                return self.pass("", bytes);
+            }
+            Some((_, Err(rejection))) => rejection.reason.into_owned(),
+            None => Flaw::TooLarge.to_string(),
+        };
+        self.held = Some(Held { line, bytes: bytes.map(<[u8]>::to_vec), reason });
+    }
+
+    /// Another record follows the one that is held, so that one will not get better. The service is
+    /// to count it as rejected.
+    fn release(&mut self) {
+        let Some(Held { line, bytes, reason }) = self.held.take() else { return };
+        let fate = if bytes.is_some() { "is no proof" } else { "is left out" };
+        tracing::warn!("{}:{line} {fate}: {reason}", Inert(&self.path.to_string_lossy()));
+        match bytes {
+            Some(bytes) => self.pass("", &bytes),
+            None => self.sent = self.sent.and(&[]),
+        }
+    }
+
+    fn pass(&mut self, key: &str, bytes: &[u8]) {
+        (self.send)(key, bytes);
+        self.sent = self.sent.and(bytes);
+    }
+}
+
+fn cannot_note(state: &Path, error: io::Error) -> LoadError {
+    LoadError::new(state, format!("cannot keep track of what was sent: {error}"))
+        .help("name a file that can be written, and that outlasts a restart, with --state")
+}
