@@ -95,6 +95,16 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
         ));
     }
 
+    // A topic in the environment is meant for every command, and gives way to paths.
+    let is_topic_a_flag =
+        !args.kafka.topic.is_empty() && std::env::var_os("SHADOWPLAN_TOPIC").is_none();
+    if !args.paths.is_empty() && is_topic_a_flag {
+        return Err(miette!(
+            help = "leave out one of the two",
+            "a plan reads paths or --topic, not both"
+        ));
+    }
+
     let is_streamed = args.format == Format::Jsonl;
     if is_streamed && args.unverified {
         print(serde_json::json!({ "unverified": true, "warning": report::UNVERIFIED }))?;

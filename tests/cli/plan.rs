@@ -253,3 +253,15 @@ fn the_assessment_decides_the_exit_code_and_a_file_cut_short_never_passes() {
     }
     assert_eq!(scratch.run("plan --trust-roots roots.json runs.jsonl --assess").code, Some(2));
 }
+
+#[test]
+fn a_plan_needs_paths_or_a_topic_and_ignores_neither_in_silence() {
+    let scratch = with_runs([proof("a", &[])]);
+    for (line, said) in [
+        (PLAN.replace("runs.jsonl", ""), "no proofs to read"),
+        (format!("{PLAN} --topic t"), "not both"),
+    ] {
+        let ran = scratch.run(&line);
+        assert!(ran.code == Some(2) && ran.err.contains(said), "{ran:?}");
+    }
+}
