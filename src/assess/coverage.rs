@@ -6,7 +6,7 @@ use std::fmt;
 use super::{Snapshot, Standing};
 use crate::pattern::Pattern;
 use crate::policy::{Probe, Rule, Term, TermKind};
-use crate::shadow::{Candidate, OTHER};
+use crate::shadow::Candidate;
 use crate::text::{Inert, nearest};
 
 pub(crate) struct Coverage<'a> {
@@ -55,16 +55,13 @@ pub(crate) fn coverage<'a>(
 
     let named = outline.terms.iter().filter(|term| term.kind == TermKind::Subject);
     let named: Vec<Pattern> = named.map(|term| term.text.as_str().into()).collect();
-    let traffic = &snapshot.baseline().figures.sample().detail().subjects;
     let unseen = outline.terms.iter().enumerate().filter(|(index, _)| !is_seen(*index));
     let unseen = unseen.map(|(_, term)| {
-        let subjects = traffic.iter().take_while(|_| term.kind == TermKind::Subject);
+        let subjects =
+            if term.kind == TermKind::Subject { snapshot.busiest_subjects() } else { &[] };
         let resembles = resembles(&term.text);
-        let near = subjects.filter(|(subject, _)| {
-            resembles(subject) && &***subject != OTHER && !Pattern::any(&named, subject)
-        });
-        let busiest = near.max_by_key(|(_, points)| **points);
-        Unseen { term, near_miss: busiest.map(|(subject, _)| &**subject) }
+        let near = subjects.iter().find(|it| resembles(it) && !Pattern::any(&named, it));
+        Unseen { term, near_miss: near.map(|subject| &**subject) }
     });
 
     Coverage {
@@ -79,9 +76,6 @@ fn resembles(written: &str) -> impl Fn(&str) -> bool {
     fn parts(subject: &str) -> (&str, &str) {
         subject.split_once(':').unwrap_or(("", subject))
     }
-    let is_close = |ours: &str, theirs: &str| {
-        ours.len().abs_diff(theirs.len()) <= 2 && nearest(ours, [theirs]).is_some()
-    };
     let stem = written.strip_suffix('*');
     let (prefix, name) = parts(stem.unwrap_or(written));
     move |subject| {
@@ -96,6 +90,14 @@ fn resembles(written: &str) -> impl Fn(&str) -> bool {
             name == their_name && (prefix.is_empty() || is_close(prefix, their_prefix))
         }
     }
+}
+
+fn is_close(ours: &str, theirs: &str) -> bool {
+    // Two edits change the set of letters in at most four places, which is quick to rule out.
+    let letters = |text: &str| text.chars().fold(0u32, |set, it| set | 1 << (it as u32 % 32));
+    ours.len().abs_diff(theirs.len()) <= 2
+        && (letters(ours) ^ letters(theirs)).count_ones() <= 4
+        && nearest(ours, [theirs]).is_some()
 }
 
 impl fmt::Display for Unseen<'_> {

@@ -1,14 +1,19 @@
 //! All that is known at one moment, of a plan or of a whole consumer group. Every assessment,
 //! alert, report, metric and page is made from one of these, so they cannot disagree.
 
-use std::sync::Arc;
+use std::cmp::Reverse;
+use std::sync::{Arc, OnceLock};
 
-use crate::shadow::{Candidate, Evidence, Figures, Lineup, Windows};
+use crate::shadow::{Candidate, Evidence, Figures, Lineup, Name, OTHER, Windows};
+
+/// Every name that a policy never met is compared with this many subjects, on every scrape.
+const MAX_BUSIEST_SUBJECTS: usize = 1000;
 
 pub(crate) struct Snapshot {
     pub lineup: Arc<Lineup>,
     /// In the lineup's order.
     standings: Arc<[Standing]>,
+    busiest_subjects: Arc<OnceLock<Vec<Name>>>,
     /// Absent in a plan.
     pub stream: Option<Stream>,
     /// Files that damage kept a plan from reading to their end. Each is one rejected record, but
@@ -81,7 +86,13 @@ impl Snapshot {
     /// `standings` is in the lineup's order.
     pub fn new(lineup: Arc<Lineup>, standings: Vec<Standing>, stream: Option<Stream>) -> Self {
         assert_eq!(standings.len(), lineup.all().len(), "each policy has a standing");
-        Self { lineup, standings: standings.into(), stream, files_cut_short: 0 }
+        Self {
+            lineup,
+            standings: standings.into(),
+            busiest_subjects: Arc::default(),
+            stream,
+            files_cut_short: 0,
+        }
     }
 
     /// The same figures at a later time, while no window has moved.
@@ -90,6 +101,7 @@ impl Snapshot {
         Self {
             lineup: Arc::clone(&self.lineup),
             standings: Arc::clone(&self.standings),
+            busiest_subjects: Arc::clone(&self.busiest_subjects),
             stream,
             ..*self
         }
@@ -111,6 +123,16 @@ impl Snapshot {
 
     pub fn candidate(&self, name: &str) -> Option<(&Candidate, &Standing)> {
         self.candidates().find(|(candidate, _)| candidate.name() == name)
+    }
+
+    /// The subjects of the traffic that assessments rest on, the busiest first.
+    pub(super) fn busiest_subjects(&self) -> &[Name] {
+        self.busiest_subjects.get_or_init(|| {
+            let subjects = self.baseline().figures.sample().detail().subjects.iter();
+            let mut subjects: Vec<_> = subjects.filter(|(name, _)| &***name != OTHER).collect();
+            subjects.sort_by_key(|(_, points)| Reverse(**points));
+            subjects.iter().take(MAX_BUSIEST_SUBJECTS).map(|(name, _)| Arc::clone(name)).collect()
+        })
     }
 
     /// What became of every record so far.
