@@ -43,6 +43,16 @@ pub(crate) fn percent(share: f64) -> String {
     format!("{}%", digits.trim_end_matches('0').trim_end_matches('.'))
 }
 
+pub(crate) fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// "2026-03-01 12:00:00 UTC".
+pub(crate) fn utc(time: jiff::Timestamp) -> String {
+    time.strftime("%F %T UTC").to_string()
+}
+
 /// The choice that `word` is most likely a misspelling of, if any is close.
 pub(crate) fn nearest<'a>(
     word: &str,

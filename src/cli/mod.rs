@@ -7,6 +7,7 @@ mod completions;
 mod config;
 mod daemon;
 mod demo;
+mod explain;
 mod inputs;
 mod kafka_args;
 mod plan;
@@ -53,6 +54,7 @@ enum Command {
     Demo(demo::Args),
     Run(run::Args),
     Plan(plan::Args),
+    Explain(explain::Args),
     Assess(assess::Args),
     Verify(verify::Args),
     Publish(publish::Args),
@@ -90,6 +92,7 @@ pub fn main() -> ExitCode {
         Command::Demo(args) => demo::run(args),
         Command::Run(args) => run::run(args),
         Command::Plan(args) => plan::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Assess(args) => assess::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Publish(args) => publish::run(args),

@@ -148,7 +148,7 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
 }
 
 /// A time with its offset, a date in UTC, or an age, in epoch milliseconds.
-fn time_ms(text: &str) -> Result<i64, &'static str> {
+pub(super) fn time_ms(text: &str) -> Result<i64, &'static str> {
     let time = text.parse::<Timestamp>().or_else(|_| format!("{text}T00:00:00Z").parse());
     // An age would also take a bare 12:00, and for twelve hours.
     let age = || text.parse::<Period>().ok().filter(|_| !text.contains(':'));

@@ -49,7 +49,7 @@ pub(super) async fn assessment(
     answer.await
 }
 
-fn no_candidate(snapshot: &Snapshot, name: &str) -> Problem {
+pub(super) fn no_candidate(snapshot: &Snapshot, name: &str) -> Problem {
     let names: Vec<_> = snapshot.lineup.candidates().iter().map(Candidate::name).collect();
     let hint = match nearest(name, names.iter().copied()) {
         Some(near) => format!("did you mean `{near}`?"),

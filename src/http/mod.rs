@@ -1,8 +1,9 @@
-//! What the service answers over HTTP: metrics, probes and the API. Every answer is made from a
-//! [`Source`], so this knows nothing of Kafka.
+//! What the service answers over HTTP: metrics, probes, the API and the console. Every answer is
+//! made from a [`Source`], so this knows nothing of Kafka.
 
 mod access;
 mod api;
+mod console;
 mod metrics;
 mod settings;
 
@@ -34,6 +35,7 @@ pub(crate) fn router(
     let guarded = Router::new()
         .route("/api/v1/status", get(api::status))
         .route("/api/v1/candidates/{name}/assessment", get(api::assessment).post(api::assessment))
+        .merge(console::routes())
         .route_layer(from_fn_with_state(Arc::clone(&access), access::require_token));
     let open = Router::new()
         .route("/metrics", get(scrape))

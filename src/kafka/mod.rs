@@ -25,7 +25,7 @@ mod topic_id;
 
 pub(crate) use client::{Connection, KafkaError};
 pub(crate) use embedded::EmbeddedBroker;
-pub(crate) use history::read_between;
+pub(crate) use history::{Fetcher, read_between};
 pub(crate) use publisher::{Publisher, Receipt};
 pub(crate) use service::{Service, Shared};
 pub(crate) use settings::{Property, Settings};

@@ -3,21 +3,19 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::ledger::{Episode, identity};
 use crate::assess::{Alert, defanged};
 use crate::digest::Digest;
 use crate::period::Period;
+use crate::report::links;
 use crate::shadow::{Example, Place};
 
 /// Alertmanager ends an alert by itself after this long. It outlasts a restart of the sender.
 const ALERTMANAGER_LEASE: Period = Period::minutes(10);
 /// Slack takes 3,000 characters in a section, and escaping makes at most five of one.
 const SLACK_CHARACTERS: usize = 600;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// What every message of one service has in common.
 pub(super) struct Letterhead {
@@ -102,20 +100,14 @@ impl Letterhead {
     fn page(&self, alert: &Alert) -> String {
         let console = &self.console_url;
         match &alert.candidate {
-            Some(name) => format!("{console}/candidates/{}", utf8_percent_encode(name, RESERVED)),
+            Some(name) => format!("{console}/{}", links::candidate(name)),
             None if alert.rejected_records.is_empty() => format!("{console}/"),
-            None => format!("{console}/rejected"),
+            None => format!("{console}/{}", links::REJECTED),
         }
     }
 
     fn run_page(&self, alert: &Alert, place: &Place) -> Option<String> {
-        let Place::Topic { topic, partition, offset } = place else { return None };
-        let topic = utf8_percent_encode(topic, RESERVED);
-        let mut url = format!("{}/runs/{topic}/{partition}/{offset}", self.console_url);
-        if let Some(name) = &alert.candidate {
-            url += &format!("?candidate={}", utf8_percent_encode(name, RESERVED));
-        }
-        Some(url)
+        Some(format!("{}/{}", self.console_url, links::run(place, alert.candidate.as_deref())?))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The trait that every kind of policy implements.
 
+use std::any::Any;
 use std::borrow::Cow;
 
 use super::outline::Outline;
@@ -73,7 +74,7 @@ use crate::proof::{Event, Run, Symbol};
 /// let outcomes: Vec<_> = sheet.rulings().iter().map(|ruling| ruling.outcome).collect();
 /// assert_eq!(outcomes, [Outcome::Allowed, Outcome::Denied]);
 /// ```
-pub trait Probe: Send + Sync {
+pub trait Probe: Any + Send + Sync {
     /// The rules, and what in the traffic they depend on.
     fn outline(&self) -> &Outline;
 

@@ -5,7 +5,7 @@ use super::page::{Line, Page, Span, Tone, name, strong, words};
 use crate::assess::{self, Snapshot, Standing, Verdict};
 use crate::policy::Change;
 use crate::shadow::{Breakdown, Candidate, Counts};
-use crate::text::{counted, grouped, percent};
+use crate::text::{capitalized, counted, grouped, percent};
 
 pub(crate) const UNVERIFIED: &str =
     "UNVERIFIED: no signature or hash chain was checked, so anyone could have written these runs.";
@@ -127,17 +127,21 @@ fn figures(page: &mut Page, standing: &Standing) {
             words(text),
         ]);
     }
-    for Suggestion { change, subject, remaining_runs, is_exact } in advice::suggestions(tally) {
-        let bound = if is_exact { "" } else { "at most " };
-        let remains =
-            format!(", {bound}{} would be {}", share(counts, remaining_runs), state(change));
+    for suggestion in advice::suggestions(tally) {
         page.item(vec![
             strong(Tone::Good, "Suggestion"),
             words(": without "),
-            name(subject),
-            words(remains),
+            name(suggestion.subject),
+            words(format!(", {}", remainder(counts, &suggestion))),
         ]);
     }
+}
+
+/// "3 of 100 runs (3%) would be newly denied".
+pub(crate) fn remainder(counts: &Counts, suggestion: &Suggestion) -> String {
+    let Suggestion { change, remaining_runs, is_exact, .. } = *suggestion;
+    let bound = if is_exact { "" } else { "at most " };
+    format!("{bound}{} would be {}", share(counts, remaining_runs), state(change))
 }
 
 fn coverage(page: &mut Page, snapshot: &Snapshot, candidate: &Candidate, standing: &Standing) {
@@ -256,7 +260,7 @@ fn more(page: &mut Page, total: u64, shown: usize, noun: &str, hint: &str) {
 }
 
 /// "3 of 100 runs (3%)".
-fn share(counts: &Counts, runs: u64) -> String {
+pub(crate) fn share(counts: &Counts, runs: u64) -> String {
     format!(
         "{} of {} ({})",
         grouped(runs),
@@ -274,7 +278,7 @@ fn verdict(verdict: Verdict) -> Span {
     strong(tone, capitalized(verdict.name()))
 }
 
-fn tone(change: Change) -> Tone {
+pub(super) fn tone(change: Change) -> Tone {
     match change {
         Change::NewlyDenied | Change::NewlyAllowed => Tone::Bad,
         Change::NewlyNeedsApproval | Change::NoLongerNeedsApproval | Change::Errors => {
@@ -302,9 +306,4 @@ fn state(change: Change) -> &'static str {
         Change::NoLongerNeedsApproval => "no longer held for approval",
         Change::Errors => "not fully judged",
     }
-}
-
-fn capitalized(text: &str) -> String {
-    let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

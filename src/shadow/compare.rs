@@ -2,6 +2,9 @@
 
 use crate::policy::{Change, Outcome, Ruling};
 
+/// What a change is counted under when the stricter side names no rule.
+pub(super) const NO_RULE: &str = "(no rule)";
+
 /// A decision point that at least one side judged.
 #[derive(Clone, Copy)]
 pub(crate) struct Point<'a> {

@@ -14,6 +14,7 @@ mod rolling;
 mod score;
 mod sketch;
 mod tally;
+mod timeline;
 mod wave;
 
 pub(crate) use compare::{Point, points};
@@ -24,4 +25,5 @@ pub(crate) use merge::Merge;
 pub(crate) use plan::Plan;
 pub(crate) use rolling::{Figures, Rolling, Windows};
 pub(crate) use tally::{Counts, Evidence, Pair, Tally};
+pub(crate) use timeline::{Side, Step, Timeline};
 pub(crate) use wave::{Place, Record, Wave};

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::compare::{Point, points};
+use super::compare::{NO_RULE, Point, points};
 use super::detail::{Agent, Detail, Example, MAX_EXAMPLES, Name, Row, bounded};
 use super::evaluate::Finding;
 use super::merge::Merge;
@@ -324,7 +324,7 @@ impl<'a> Scorer<'a> {
 
     fn rule_name(&self, rule: usize) -> &'a str {
         let mut rules = self.baseline.outline().rules.iter().chain(&self.candidate.outline().rules);
-        rules.nth(rule).map_or("(no rule)", |rule| &rule.name)
+        rules.nth(rule).map_or(NO_RULE, |rule| &rule.name)
     }
 
     fn example(&self, changed: Changed) -> Example {

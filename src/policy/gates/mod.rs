@@ -7,11 +7,12 @@ mod installation;
 mod rules;
 mod spec;
 
+use std::any::Any;
 use std::borrow::Cow;
 
 use super::file::PolicyFile;
 use super::probe::name_of;
-use super::{Judge, Memo, Outcome, Outline, Probe, Rule, RuleId, Sheet, TermId, TermKind};
+use super::{Judge, Memo, Outcome, Outline, Policy, Probe, Rule, RuleId, Sheet, TermId, TermKind};
 use crate::document::LoadError;
 use crate::proof::{Event, EventKind, Run, Value};
 use answer::Answers;
@@ -89,6 +90,13 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
         terms,
         rules,
     }))
+}
+
+impl Policy {
+    /// What can be asked about single calls, if this is a `gates` policy.
+    pub(crate) fn installation(&self) -> Option<&Installation> {
+        (&*self.probe as &dyn Any).downcast_ref::<Gates>().map(|gates| &gates.installation)
+    }
 }
 
 impl Gates {

@@ -1,0 +1,205 @@
+//! `shadowplan explain`: finds one run in files or in a topic, and shows it step by step.
+
+use std::path::PathBuf;
+
+use miette::miette;
+use rayon::prelude::*;
+
+use super::config::Config;
+use super::inputs::InputArgs;
+use super::kafka_args::KafkaArgs;
+use super::plan::time_ms;
+use super::progress::Progress;
+use super::{Exit, print};
+use crate::files::Waves;
+use crate::kafka::{self, Fetcher};
+use crate::proof::{Rejection, RunId, Verifier};
+use crate::report::{self, Checked};
+use crate::shadow::{Lineup, Place, Record, Timeline, Wave};
+use crate::text::{Inert, counted};
+use crate::trail::Trail;
+
+/// Show one run step by step, under the baseline and each candidate
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Files or folders of proofs, or - for standard input. With none, Kafka is read
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A proof's id, or its place as other outputs print it. Not needed if there is only one run
+    #[arg(long, value_name = "ID_OR_PLACE")]
+    run: Option<String>,
+    /// Search a topic from this time, date or age, as in 2026-03-01T12:00:00Z, 2026-03-01 or 24h
+    #[arg(long, value_name = "TIME", value_parser = time_ms, conflicts_with = "paths")]
+    since: Option<i64>,
+    /// Search a topic up to this time, date or age
+    #[arg(long, value_name = "TIME", value_parser = time_ms, conflicts_with = "paths")]
+    until: Option<i64>,
+    /// Check no signature or hash chain, for a proof whose key you lack
+    #[arg(long)]
+    unverified: bool,
+    #[command(flatten)]
+    inputs: InputArgs,
+    #[command(flatten)]
+    kafka: KafkaArgs,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  shadowplan explain proof.json --trust-roots roots.json --candidate egress-only.yaml
+  shadowplan explain proofs/ --run proof_7f3a --config shadowplan.yaml
+  shadowplan explain --run agent-proofs/2/4711 --config shadowplan.yaml
+  shadowplan explain --run proof_7f3a --since 24h --config shadowplan.yaml";
+
+/// The different records under one name that are kept, and listed.
+const MAX_MATCHES: usize = 5;
+
+pub(super) fn run(args: Args) -> miette::Result<Exit> {
+    let (inputs, config) = args.inputs.clone().resolve()?;
+    let trail = &mut Trail::default();
+    let verifier = if args.unverified {
+        Verifier::unverified(inputs.limits)
+    } else {
+        inputs.verifier(trail)?
+    };
+    let lineup = inputs.lineup(verifier, trail)?;
+
+    let mut search = Search::new(&lineup.verifier, args.run.as_deref());
+    if args.paths.is_empty() {
+        search_kafka(&args, &config, &mut search)?;
+    } else {
+        let max_bytes = lineup.verifier.limits().max_bytes;
+        let mut waves = Waves::open(&args.paths, max_bytes, search.progress.bar.clone())?;
+        while let Some(wave) = waves.next()? {
+            search.add(wave)?;
+        }
+    }
+    explain(&lineup, search.finish()?)
+}
+
+fn search_kafka(args: &Args, config: &Config, search: &mut Search) -> miette::Result<()> {
+    let Some(wanted) = &args.run else {
+        let help = "give a file, or --run with a proof's id or its topic/partition/offset";
+        return Err(miette!(help = help, "there is no run to explain"));
+    };
+    let Some((topic, place)) = place_in_topic(wanted) else {
+        let (connection, topics) = args.kafka.connect(config)?;
+        let times_ms = args.since.unwrap_or(0)..args.until.unwrap_or(i64::MAX);
+        return kafka::read_between(&connection, &topics, times_ms, |wave, _| search.add(wave));
+    };
+    let (connection, _) = KafkaArgs { topic: vec![topic], ..args.kafka.clone() }.connect(config)?;
+    let (proof, _) = Fetcher::new(&connection)?.fetch(&place)?.ok_or_else(|| {
+        miette!(help = "retention may have removed it", "Kafka holds no record at {place}")
+    })?;
+    search.keep(&place, &proof, None);
+    Ok(())
+}
+
+/// Reads `topic/partition/offset`.
+fn place_in_topic(text: &str) -> Option<(String, Place)> {
+    let [topic, partition, offset] = text.split('/').collect::<Vec<_>>()[..] else { return None };
+    let (partition, offset) = (partition.parse().ok()?, offset.parse().ok()?);
+    Some((topic.to_owned(), Place::Topic { topic: topic.into(), partition, offset }))
+}
+
+fn explain(lineup: &Lineup, found: Match) -> miette::Result<Exit> {
+    let batch = lineup.verifier.verify([found.bytes.as_slice()]);
+    let Some(run) = batch.results().flatten().next() else {
+        if lineup.verifier.roots().is_none() {
+            print(report::UNVERIFIED)?;
+        }
+        let (rejection, claims) = (found.verdict.as_ref().err(), batch.claims().flatten().next());
+        print(Checked { place: &found.place, rejection, claims }.text())?;
+        return Ok(Exit::Finding);
+    };
+    let policies = if lineup.candidates().is_empty() { lineup.all() } else { lineup.candidates() };
+    let mut timelines = Vec::new();
+    for candidate in policies {
+        let timeline = Timeline::new(run, &lineup.baseline().policy, &candidate.policy)?;
+        timelines.push((candidate, timeline));
+    }
+    print(report::timeline::explanation(lineup, &found.place, &timelines).text())?;
+    Ok(Exit::Clean)
+}
+
+/// A record that answers to the name that was given.
+struct Match {
+    place: Place,
+    bytes: Vec<u8>,
+    verdict: Result<RunId, Rejection>,
+}
+
+struct Search<'a> {
+    verifier: &'a Verifier,
+    wanted: Option<&'a str>,
+    /// Copies of one run are kept once.
+    matches: Vec<Match>,
+    records: u64,
+    progress: Progress,
+}
+
+impl<'a> Search<'a> {
+    fn new(verifier: &'a Verifier, wanted: Option<&'a str>) -> Self {
+        Self { verifier, wanted, matches: Vec::new(), records: 0, progress: Progress::new() }
+    }
+
+    fn add(&mut self, wave: &Wave) -> miette::Result<()> {
+        // Only the records that claim the id are worth a signature check.
+        let (reader, wanted) = (Verifier::unverified(self.verifier.limits()), self.wanted);
+        let named = wave.batches().into_par_iter().flat_map_iter(|records| {
+            let batch = reader.verify(records.iter().map(|record| wave.bytes(record)));
+            let named = records.iter().zip(batch.results()).filter(|(record, run)| {
+                wanted.is_none_or(|wanted| {
+                    run.is_ok_and(|run| run.proof_id() == wanted)
+                        || record.place.to_string() == wanted
+                })
+            });
+            named.map(|(record, _)| record).collect::<Vec<_>>()
+        });
+        for record in named.collect::<Vec<&Record>>() {
+            self.keep(&record.place, wave.bytes(record), record.verdict(Ok(())).err());
+            if wanted.is_none() && self.matches.len() > 1 {
+                let help = "name one with --run, by the id or the place that `plan` lists";
+                return Err(miette!(help = help, "there is more than one run here"));
+            }
+        }
+        self.records += wave.records().len() as u64;
+        self.progress.add(wave.records().len());
+        Ok(())
+    }
+
+    fn keep(&mut self, place: &Place, bytes: &[u8], unread: Option<&Rejection>) {
+        let batch = self.verifier.verify([bytes]);
+        for result in batch.results() {
+            let verdict = unread.map_or(result, Err).map(|run| run.id()).map_err(Clone::clone);
+            if self.matches.iter().all(|it| it.verdict != verdict) {
+                self.matches.push(Match { place: place.clone(), bytes: bytes.to_vec(), verdict });
+            }
+        }
+        // Forgeries under a run's id must not crowd out the run.
+        self.matches.sort_by_key(|it| it.verdict.is_err());
+        self.matches.truncate(MAX_MATCHES);
+    }
+
+    /// The first genuine match, or else the first one.
+    fn finish(self) -> miette::Result<Match> {
+        drop(self.progress);
+        let mut matches = self.matches.into_iter();
+        let found = matches.next().ok_or_else(|| match self.wanted {
+            Some(wanted) => miette!(
+                help = "give the whole id, or the place as `plan` prints it",
+                "`{}` is not among the {} read",
+                Inert(wanted),
+                counted(self.records, "record")
+            ),
+            None => miette!("there is no proof to explain"),
+        })?;
+        for Match { place, verdict, .. } in matches {
+            match verdict {
+                Ok(_) => tracing::warn!("another run has the same id, at {place}"),
+                Err(it) => tracing::warn!("{place} claims the same id, and is {}", it.code.name()),
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,144 @@
+//! "Would this be allowed?": one tool call, put to the gates of every loaded `gates` policy.
+
+use std::collections::BTreeSet;
+
+use axum::extract::{Query, State};
+use axum::response::Response;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::frame::{self, Kind, Page};
+use super::parts::{Tone, badge, name, prose};
+use crate::http::Service;
+use crate::policy::gates::{Answer, Gate, GateOutcome, Installation, Simulation, Verdict};
+use crate::report::gates::{configuration_hint, outcome_words, remarks, verdict_words};
+use crate::text::{Inert, capitalized};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Question {
+    configuration: String,
+    tool: String,
+    user: String,
+}
+
+impl Question {
+    fn user(&self) -> Option<&str> {
+        Some(self.user.as_str()).filter(|user| !user.is_empty())
+    }
+}
+
+pub(super) async fn serve(
+    State(service): State<Service>,
+    Query(question): Query<Question>,
+) -> Response {
+    let page = frame::answer(service, Kind::Ask, move |_, snapshot| {
+        let policies = snapshot.lineup.all().iter().enumerate().filter_map(|(index, it)| {
+            let role = if index == 0 { "Baseline" } else { "Candidate" };
+            Some((role, it.name(), it.policy.installation()?))
+        });
+        let policies: Vec<_> = policies.collect();
+        let body = html! {
+            header.heading { div {
+                h1 { "Would this be allowed?" }
+                p { "Put one tool call to the five gates. Nothing is run or recorded." }
+            } }
+            @if policies.is_empty() {
+                section.card.empty {
+                    h2 { "No gates policy is loaded" }
+                    p { "Only a baseline or a candidate with " code { "kind: gates" } " can answer for a single call." }
+                }
+            } @else {
+                (form(&question, policies.iter().map(|(.., installation)| *installation)))
+            }
+            @if !question.configuration.is_empty() && !question.tool.is_empty() {
+                div.columns.wide { @for (role, policy, installation) in &policies {
+                    (answer(&question, &format!("{role} {policy}"), installation))
+                } }
+            }
+        };
+        Ok(Page { title: "Would this be allowed?".to_owned(), body })
+    });
+    page.await
+}
+
+fn form<'a>(
+    question: &Question,
+    installations: impl Iterator<Item = &'a Installation> + Clone,
+) -> Markup {
+    let configurations: BTreeSet<_> =
+        installations.clone().flat_map(Installation::configuration_names).collect();
+    let tools: BTreeSet<_> = installations.flat_map(Installation::tool_names).collect();
+    html! {
+        form.card.question action="ask" {
+            label {
+                "Configuration"
+                select name="configuration" required {
+                    @for name in configurations {
+                        option value=(name) selected[name == question.configuration] { (Inert(name)) }
+                    }
+                }
+            }
+            label {
+                "Tool"
+                input name="tool" value=(question.tool) list="tools" required autocomplete="off" autocapitalize="none";
+            }
+            label {
+                "User"
+                input name="user" value=(question.user) placeholder="anonymous" autocomplete="off" autocapitalize="none";
+            }
+            button { "Ask" }
+            datalist #tools { @for name in tools { option value=(name) {} } }
+        }
+    }
+}
+
+fn answer(question: &Question, title: &str, installation: &Installation) -> Markup {
+    let Question { configuration, tool, .. } = question;
+    html! {
+        section.card.answer {
+            @if let Some(simulation) = installation.simulate(configuration, tool, question.user()) {
+                header { div.title { h2 { (Inert(title)) } (verdict(simulation.answers.verdict().0)) } }
+                (gates(&simulation))
+                footer { @for remark in remarks(installation, &simulation, tool, question.user()) { p { (prose(&remark)) } } }
+            } @else {
+                header {
+                    div.title { h2 { (Inert(title)) } (badge(Tone::Caution, "No answer")) }
+                    p {
+                        "It has no configuration " (name(configuration)) "; "
+                        (prose(&configuration_hint(installation, configuration)))
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn verdict(verdict: Verdict) -> Markup {
+    let tone = match verdict {
+        Verdict::Allowed => Tone::Good,
+        Verdict::ApprovalRequired => Tone::Caution,
+        Verdict::Blocked => Tone::Bad,
+    };
+    badge(tone, verdict_words(verdict))
+}
+
+fn gates(simulation: &Simulation) -> Markup {
+    html! {
+        table {
+            thead { tr { th { "Gate" } th { "Answer" } } }
+            tbody { @for (gate, Answer { outcome, reason }) in Gate::ALL.into_iter().zip(simulation.answers.0) { tr {
+                th scope="row" { (gate) @if gate.depends_on_actor() { " *" } }
+                td {
+                    @let words = outcome_words(outcome);
+                    @match outcome {
+                        GateOutcome::Permitted => span.quiet { (words) },
+                        GateOutcome::Refused => (badge(Tone::Bad, &words)),
+                        GateOutcome::Required | GateOutcome::Observed => (badge(Tone::Caution, &words)),
+                    }
+                    @if let Some(reason) = reason { p { (capitalized(reason.words())) " (" code { (reason) } ")" } }
+                }
+            } } }
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! One candidate: why it is assessed as it is, where its changes are, and the runs that show them.
+
+use std::collections::BTreeMap;
+
+use axum::extract::{Path, Query, State};
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::chart::chart;
+use super::coverage;
+use super::frame::{self, Kind, Page};
+use super::parts::{self, Tone, change_figures, changes_in, moment, name, notice, prose, run_link};
+use super::window::{Choice, Window};
+use crate::assess::{Backfill, Snapshot, Standing, assess};
+use crate::http::Service;
+use crate::http::api::no_candidate;
+use crate::policy::Change;
+use crate::report::{self, advice, links};
+use crate::shadow::{Breakdown, Candidate, Name, Row, Tally};
+use crate::text::{Inert, capitalized, counted, grouped, percent};
+
+/// The rows of a breakdown that are open, and those that are there at all.
+const OPEN_ROWS: usize = 8;
+const MAX_ROWS: usize = 100;
+
+pub(super) async fn serve(
+    State(service): State<Service>,
+    Path(wanted): Path<String>,
+    Query(choice): Query<Choice>,
+) -> Response {
+    let page = frame::answer(service, Kind::Candidate, move |source, snapshot| {
+        let (candidate, standing) =
+            snapshot.candidate(&wanted).ok_or_else(|| no_candidate(snapshot, &wanted))?;
+        let (window, address) = (choice.among(snapshot)?, links::candidate(&wanted));
+        let body = html! {
+            (introduction(snapshot, window, candidate, standing))
+            header.heading {
+                div {
+                    h2 { "Changes" }
+                    p { "Among " (counted(window.of(standing).counts.runs, "run")) " in the last " (window.length) "." }
+                }
+                (window.switch(&address))
+            }
+            section.card.trend {
+                (change_figures(&window.of(standing).counts, &window.link(&address)))
+                (chart(source, candidate, window))
+            }
+            (by_window(window, candidate, standing))
+            @for change in Change::ALL { (where_it_changes(window, candidate, standing, change)) }
+            (coverage::sections(snapshot, candidate, standing))
+        };
+        Ok(Page { title: wanted, body })
+    });
+    page.await
+}
+
+fn introduction(
+    snapshot: &Snapshot,
+    window: Window,
+    candidate: &Candidate,
+    standing: &Standing,
+) -> Markup {
+    let (policy, sample) = (&candidate.policy, standing.figures.sample());
+    let assessment = assess(snapshot, candidate, standing);
+    let Backfill { done, remaining } = standing.backfill;
+    html! {
+        header.heading {
+            div {
+                div.title { h1 { (Inert(policy.name())) } (parts::verdict(assessment.verdict)) }
+                @if let Some(text) = policy.description() { p { (Inert(text)) } }
+            }
+        }
+        dl.facts {
+            div { dt { "Kind" } dd { (policy.kind()) } }
+            div { dt { "Baseline" } dd { (Inert(snapshot.lineup.baseline().name())) } }
+            div { dt { "Version" } dd { code { (format!("{:.12}", policy.version())) } } }
+            @if let Some(owner) = &policy.intent.owner { div { dt { "Owner" } dd { (Inert(owner)) } } }
+        }
+        section.card.verdict.(Tone::of_verdict(assessment.verdict).class()) {
+            h2 { "Assessment over the last " (window.stream.windows.longest()) }
+            ul { @for reason in &assessment.reasons { li { (prose(&capitalized(&reason.text))) "." } } }
+            @if remaining > 0 {
+                label.backfill {
+                    "Backfill: " (grouped(done)) " of " (counted(done + remaining, "offset"))
+                    progress value=(done) max=(done + remaining) {}
+                }
+            }
+        }
+        div.caveats {
+            @for suggestion in advice::suggestions(sample) {
+                (notice(Tone::Good, "Suggestion", html! {
+                    "without " (name(suggestion.subject)) ", " (report::remainder(&sample.counts, &suggestion)) "."
+                }))
+            }
+        }
+    }
+}
+
+/// Every window beside the total. Windows end now, so the latest example is in each that counts any.
+fn by_window(window: Window, candidate: &Candidate, standing: &Standing) -> Markup {
+    let figures = &standing.figures;
+    let lengths = window.stream.windows.lengths().iter().map(|length| format!("Last {length}"));
+    let rows = lengths.zip(&figures.windows).chain([("Total".to_owned(), &figures.total)]);
+    let cell = |tally: &Tally, change: Change| {
+        let runs = tally.counts.change(change).runs;
+        let example = figures.total.detail().change(change).examples.iter().next();
+        html! {
+            @if let Some(example) = example.filter(|_| runs > 0) {
+                small { (percent(tally.counts.share(runs))) } " "
+                (run_link(&example.place, Some(candidate.name()), grouped(runs)))
+            } @else { (grouped(runs)) }
+        }
+    };
+    html! {
+        div.card.scroll {
+            table {
+                thead { tr {
+                    th { "Window" } th.number { "Runs" }
+                    @for change in changes_in(&figures.total.counts) { th.number { (capitalized(change.words())) } }
+                } }
+                tbody { @for (label, tally) in rows { tr {
+                    th scope="row" { (label) } td.number { (grouped(tally.counts.runs)) }
+                    @for change in changes_in(&figures.total.counts) { td.number { (cell(tally, change)) } }
+                } } }
+            }
+        }
+    }
+}
+
+/// Only the longest window and the total keep breakdowns. The total stands in for an empty window.
+fn where_it_changes(
+    window: Window,
+    candidate: &Candidate,
+    standing: &Standing,
+    change: Change,
+) -> Markup {
+    let (tally, span) = match standing.figures.sample() {
+        sample if sample.counts.change(change).runs > 0 => {
+            (sample, format!("in the last {}", window.stream.windows.longest()))
+        }
+        _ => (&standing.figures.total, "in total, and none in any window".to_owned()),
+    };
+    let pair = tally.counts.change(change);
+    let Breakdown { by_rule, by_subject, by_agent, examples } = tally.detail().change(change);
+    html! {
+        section id=(change.name()) { @if pair.runs > 0 {
+            header.heading { div {
+                h2 { (capitalized(change.words())) }
+                p { (counted(pair.decisions, "decision")) " in " (report::share(&tally.counts, pair.runs)) " " (span) "." }
+            } }
+            div.columns {
+                @for (dimension, rows) in [("Rule", by_rule), ("Subject", by_subject), ("Agent", by_agent)] {
+                    (breakdown(dimension, rows, candidate))
+                }
+            }
+            div.card.scroll {
+                table {
+                    thead { tr { th { "Latest runs" } th { "Agent" } th { "Subject" } th { "Rule" } th { "Time" } } }
+                    tbody { @for example in examples.iter() { tr {
+                        td { (run_link(&example.place, Some(candidate.name()), name(&example.proof_id))) }
+                        td { (name(&example.agent)) }
+                        td { (name(&example.subject)) }
+                        td { (name(&example.rule)) @if example.is_expected { " " span.tag { "expected" } } }
+                        td.quiet { (moment(example.time_ms)) }
+                    } } }
+                }
+            }
+        } }
+    }
+}
+
+/// Each count leads to its latest run.
+fn breakdown(dimension: &str, rows: &BTreeMap<Name, Row>, candidate: &Candidate) -> Markup {
+    let ranked = advice::ranked(rows);
+    let (open, folded) = ranked.split_at(ranked.len().min(OPEN_ROWS));
+    let table = |rows: &[(&str, &Row)]| {
+        html! {
+            table {
+                thead { tr { th { (dimension) } th.number { "Runs" } th.number { "Decisions" } } }
+                tbody { @for (text, row) in rows.iter().take(MAX_ROWS - OPEN_ROWS) { tr {
+                    td { (name(text)) }
+                    td.number { (run_link(&row.latest.1, Some(candidate.name()), grouped(row.runs))) }
+                    td.number { (grouped(row.decisions)) }
+                } } }
+            }
+        }
+    };
+    html! {
+        div.card {
+            (table(open))
+            @if !folded.is_empty() {
+                details {
+                    summary {
+                        (grouped(folded.len() as u64)) " more"
+                        @if ranked.len() > MAX_ROWS { ", of which the first " (MAX_ROWS - OPEN_ROWS) " are here" }
+                    }
+                    (table(folded))
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The first page: the evidence, and then what each candidate would change.
+
+use axum::extract::{Query, State};
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::chart::chart;
+use super::frame::{self, Kind, Page};
+use super::parts::{self, Tone, change_figures, figure, name, notice, prose, run_link};
+use super::window::{Choice, Window};
+use crate::assess::{AlertKind, Snapshot, Source, Standing, assess, conditions};
+use crate::http::Service;
+use crate::report::links;
+use crate::shadow::Candidate;
+use crate::text::{Inert, capitalized, counted, grouped, percent};
+
+pub(super) async fn serve(
+    State(service): State<Service>,
+    Query(choice): Query<Choice>,
+) -> Response {
+    let page = frame::answer(service, Kind::Overview, move |source, snapshot| {
+        let window = choice.among(snapshot)?;
+        let body = html! {
+            header.heading {
+                div { h1 { "Evidence" } p { "What the last " (window.length) " of the stream held." } }
+                (window.switch("./"))
+            }
+            (evidence(snapshot, window))
+            div.caveats { (warnings(snapshot)) }
+            (candidates(source, snapshot, window))
+        };
+        Ok(Page { title: "Overview".to_owned(), body })
+    });
+    page.await
+}
+
+fn evidence(snapshot: &Snapshot, window: Window) -> Markup {
+    let evidence = &window.of(snapshot.baseline()).evidence;
+    let share = |count: u64| {
+        format!("{} of records", percent(count as f64 / evidence.records().max(1) as f64))
+    };
+    let rejected = html! {
+        @match evidence.rejected() {
+            0 => "0",
+            count => a.bad href=(window.link(links::REJECTED))
+                aria-label={ (counted(count, "record")) " rejected" } { (grouped(count)) },
+        }
+    };
+    let conflicts = match evidence.conflicts {
+        0 => "counted once".to_owned(),
+        count => format!("{} under another agent's id", grouped(count)),
+    };
+    let partitions = counted(window.stream.partitions.len() as u64, "partition");
+    let lag = window.stream.lag.map_or("unknown".to_owned(), grouped);
+    html! {
+        dl.figures.card.tiles {
+            (figure("Verified runs", grouped(evidence.verified), share(evidence.verified)))
+            (figure("Rejected", rejected, share(evidence.rejected())))
+            (figure("Duplicates", grouped(evidence.duplicates), conflicts))
+            (figure("Offsets to read", lag, format!("in {partitions}")))
+        }
+    }
+}
+
+/// What is amiss with the traffic or the baseline. Alerts about those link to this page.
+fn warnings(snapshot: &Snapshot) -> Markup {
+    // Every page says these two already.
+    let is_shown = |kind| !matches!(kind, AlertKind::ReloadFailed | AlertKind::StreamStalled);
+    let alerts = conditions(snapshot).into_iter();
+    let (too_old, lost) = (snapshot.baseline().figures.too_old_runs, snapshot.evidence().lost);
+    html! {
+        @for alert in alerts.filter(|it| it.candidate.is_none() && is_shown(it.kind)) {
+            @let tone = if alert.kind == AlertKind::ProofsTampered { Tone::Bad } else { Tone::Caution };
+            (notice(tone, &alert.summary(), html! {
+                (prose(&alert.description)) " "
+                @if !alert.rejected_records.is_empty() { a href=(links::REJECTED) { "See the records" } }
+                @if let Some(example) = alert.examples.first() { (run_link(&example.place, None, "See a run")) }
+            }))
+        }
+        @if too_old > 0 {
+            (notice(Tone::Caution, "Too old for any window", html! {
+                (counted(too_old, "run")) ". They count in each candidate's total, and in no assessment."
+            }))
+        }
+        @if lost > 0 {
+            (notice(Tone::Caution, "Gone before they were read", html! { (counted(lost, "offset")) "." }))
+        }
+        @if snapshot.evidence().records() == 0 {
+            p.notice {
+                strong { "No record has been read yet. " }
+                "Send proofs with " code { "shadowplan publish" } ", or record them with shadowplan-recorder."
+            }
+        }
+    }
+}
+
+fn candidates(source: &dyn Source, snapshot: &Snapshot, window: Window) -> Markup {
+    let lineup = &snapshot.lineup;
+    html! {
+        header.heading {
+            div {
+                h2 { "Candidates" }
+                p {
+                    @if lineup.has_baseline { "Compared with " (name(lineup.baseline().name())) }
+                    @else { "Compared with no baseline, which allows everything" }
+                    ". Assessments rest on the last " (window.stream.windows.longest()) "."
+                }
+            }
+        }
+        @if lineup.candidates().is_empty() {
+            section.card.empty {
+                h3 { "There is no candidate" }
+                p { "Put a policy in the candidates' folder, or name one with " code { "--candidate" } "." }
+            }
+        }
+        @for (candidate, standing) in snapshot.candidates() {
+            (card(source, snapshot, window, candidate, standing))
+        }
+    }
+}
+
+fn card(
+    source: &dyn Source,
+    snapshot: &Snapshot,
+    window: Window,
+    candidate: &Candidate,
+    standing: &Standing,
+) -> Markup {
+    let assessment = assess(snapshot, candidate, standing);
+    let address = window.link(&links::candidate(candidate.name()));
+    html! {
+        article.card.candidate {
+            div {
+                div.title {
+                    h3 { a href=(address) { (Inert(candidate.name())) } }
+                    (parts::verdict(assessment.verdict))
+                }
+                @if let Some(text) = candidate.policy.description() { p { (Inert(text)) } }
+                p.quiet {
+                    @for reason in assessment.reasons.iter().take(1) { (prose(&capitalized(&reason.text))) "." }
+                    @if let more @ 1.. = assessment.reasons.len().saturating_sub(1) {
+                        " " a href=(address) { (counted(more as u64, "more reason")) }
+                    }
+                }
+            }
+            (change_figures(&window.of(standing).counts, &address))
+            (chart(source, candidate, window))
+        }
+    }
+}

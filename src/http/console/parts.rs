@@ -1,0 +1,119 @@
+//! The small pieces that several pages are made of. Each one that has a colour also has a word and
+//! a sign.
+
+use jiff::Timestamp;
+use maud::{Markup, Render, html};
+
+use crate::assess::Verdict;
+use crate::policy::Change;
+use crate::report::links;
+use crate::shadow::{Counts, Place};
+use crate::text::{Inert, capitalized, counted, grouped, percent, utc};
+
+#[derive(Clone, Copy)]
+pub(super) enum Tone {
+    Good,
+    Caution,
+    Bad,
+    /// A control is weakened.
+    Loose,
+}
+
+impl Tone {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Caution => "caution",
+            Self::Bad => "bad",
+            Self::Loose => "loose",
+        }
+    }
+
+    pub fn of_change(change: Change) -> Self {
+        match change {
+            Change::NewlyDenied => Self::Bad,
+            Change::NewlyAllowed | Change::NoLongerNeedsApproval => Self::Loose,
+            Change::NewlyNeedsApproval | Change::Errors => Self::Caution,
+        }
+    }
+
+    pub fn of_verdict(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Good,
+            Verdict::Fail => Self::Bad,
+            Verdict::Inconclusive => Self::Caution,
+        }
+    }
+}
+
+pub(super) fn badge(tone: Tone, text: &str) -> Markup {
+    let sign = match tone {
+        Tone::Good => "✓",
+        Tone::Caution => "!",
+        Tone::Bad => "✕",
+        Tone::Loose => "▼",
+    };
+    html! { span.badge.(tone.class()) { span aria-hidden="true" { (sign) } (text) } }
+}
+
+pub(super) fn verdict(verdict: Verdict) -> Markup {
+    badge(Tone::of_verdict(verdict), &capitalized(verdict.name()))
+}
+
+pub(super) fn notice(tone: Tone, title: &str, text: Markup) -> Markup {
+    html! { p.notice.(tone.class()) { strong { (title) ": " } (text) } }
+}
+
+/// A name from a proof or a file.
+pub(super) fn name(text: &str) -> Markup {
+    html! { code { (Inert(text)) } }
+}
+
+/// A sentence whose names stand between backticks.
+pub(super) fn prose(text: &str) -> Markup {
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { (name(part)) } @else { (Inert(part)) }
+        }
+    }
+}
+
+/// A figure under its label, in a `dl`.
+pub(super) fn figure(label: &str, value: impl Render, remark: impl Render) -> Markup {
+    html! { div { dt { (label) } dd { b { (value) } " " small { (remark) } } } }
+}
+
+/// The kinds of change that are always shown, and the others where they occur.
+pub(super) fn changes_in(counts: &Counts) -> impl Iterator<Item = Change> {
+    Change::ALL.into_iter().filter(|change| {
+        matches!(change, Change::NewlyDenied | Change::NewlyAllowed)
+            || counts.change(*change).runs > 0
+    })
+}
+
+/// The runs with each kind of change. A count leads to its section of the page at `address`.
+pub(super) fn change_figures(counts: &Counts, address: &str) -> Markup {
+    let of = |change: Change| {
+        let (runs, label) = (counts.change(change).runs, capitalized(change.words()));
+        if runs == 0 {
+            return figure(&label, html! { span.quiet { "0" } }, "runs");
+        }
+        let count = html! {
+            a.(Tone::of_change(change).class()) href={ (address) "#" (change.name()) }
+                aria-label={ (counted(runs, "run")) " " (change.words()) } { (grouped(runs)) }
+        };
+        figure(&label, count, format!("{} of runs", percent(counts.share(runs))))
+    };
+    html! { dl.figures { @for change in changes_in(counts) { (of(change)) } } }
+}
+
+/// `label`, as a link to the run at `place`.
+pub(super) fn run_link(place: &Place, candidate: Option<&str>, label: impl Render) -> Markup {
+    html! { a href=[links::run(place, candidate)] { (label) } }
+}
+
+pub(super) fn moment(time_ms: i64) -> Markup {
+    html! {
+        @if let Ok(time) = Timestamp::from_millisecond(time_ms) { time datetime=(time) { (utc(time)) } }
+    }
+}

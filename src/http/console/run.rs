@@ -1,0 +1,200 @@
+//! One run, fetched from its place and verified again, with both policies' outcomes side by side.
+
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::response::Response;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::frame::{self, Kind, Page};
+use super::parts::{Tone, badge, name, prose};
+use crate::assess::{Snapshot, Source};
+use crate::http::api::no_candidate;
+use crate::http::{Problem, Service};
+use crate::policy::Outcome;
+use crate::proof::{Rejection, Run};
+use crate::report::links;
+use crate::report::timeline::{self, Summary};
+use crate::shadow::{Candidate, Lineup, Place, Side, Step, Timeline};
+use crate::text::{Inert, capitalized, counted};
+
+/// A long run shows this many of its first steps, and as many of its later changes.
+const MAX_STEPS: usize = 250;
+
+#[derive(Deserialize)]
+pub(super) struct Choice {
+    candidate: Option<String>,
+}
+
+pub(super) async fn serve(
+    State(service): State<Service>,
+    Path((topic, partition, offset)): Path<(String, i32, i64)>,
+    Query(choice): Query<Choice>,
+) -> Response {
+    let place = Place::Topic { topic: topic.into(), partition, offset };
+    let page = frame::answer(service, Kind::Run, move |source, snapshot| {
+        let batch = snapshot.lineup.verifier.verify([fetch(source, &place)?.as_slice()]);
+        match batch.results().next().expect("a batch has a result for each record") {
+            Err(rejection) => Ok(rejected(&place, rejection)),
+            Ok(run) => {
+                let (candidate, timeline) = compare(snapshot, run, choice.candidate.as_deref())?;
+                let body = explained(&snapshot.lineup, &place, candidate, &timeline);
+                Ok(Page { title: timeline.proof_id, body })
+            }
+        }
+    });
+    page.await
+}
+
+fn fetch(source: &dyn Source, place: &Place) -> Result<Vec<u8>, Problem> {
+    let fetched = source.fetch(place).map_err(|error| {
+        Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("`{place}` cannot be read: {error}"))
+    })?;
+    fetched.ok_or_else(|| {
+        let text = format!(
+            "this service's topics hold no record at `{place}`. If a link led here, retention has \
+             removed the run since it was counted."
+        );
+        Problem::new(StatusCode::NOT_FOUND, text)
+    })
+}
+
+/// The run under the named candidate. With no name, it is under the first that changes it, or else
+/// under the first there is, which may be the baseline itself.
+fn compare<'a>(
+    snapshot: &'a Snapshot,
+    run: Run<'a>,
+    wanted: Option<&str>,
+) -> Result<(&'a Candidate, Timeline<'a>), Problem> {
+    let lineup = &snapshot.lineup;
+    let under = |it: &'a Candidate| Timeline::new(run, &lineup.baseline().policy, &it.policy);
+    let candidate = match wanted {
+        Some(name) => snapshot.candidate(name).ok_or_else(|| no_candidate(snapshot, name))?.0,
+        None => {
+            let active = || lineup.candidates().iter().filter(|it| !it.is_suspended());
+            let changes =
+                |it: &&'a Candidate| under(it).is_ok_and(|it| it.first_change().is_some());
+            active().find(changes).or_else(|| active().next()).unwrap_or(lineup.baseline())
+        }
+    };
+    match under(candidate) {
+        Ok(timeline) => Ok((candidate, timeline)),
+        Err(error) => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string())),
+    }
+}
+
+fn rejected(place: &Place, rejection: &Rejection) -> Page {
+    let body = html! {
+        header.heading { div.title { h1 { "Record " (place) } (badge(Tone::Bad, "Rejected")) } }
+        section.card.verdict.bad {
+            h2 { (rejection.code.name()) }
+            p { (prose(&capitalized(&rejection.reason))) "." }
+            p.quiet { (prose(&capitalized(rejection.code.advice()))) ". No policy sees a rejected record, so it has no timeline." }
+            p { a href={ (links::REJECTED) "#" (rejection.code.name()) } { "Other records with this code" } }
+        }
+    };
+    Page { title: format!("Record {place}"), body }
+}
+
+fn explained(lineup: &Lineup, place: &Place, candidate: &Candidate, timeline: &Timeline) -> Markup {
+    let Summary { headline, change, facts } = timeline::summary(timeline);
+    let is_candidate = !std::ptr::eq(candidate, lineup.baseline());
+    html! {
+        header.heading {
+            div.title { h1 { (Inert(&timeline.proof_id)) } (badge(Tone::Good, "Verified")) }
+            @if lineup.candidates().len() > 1 {
+                form.inline action=[links::run(place, None)] {
+                    select name="candidate" aria-label="Candidate" {
+                        @for other in lineup.candidates() {
+                            option value=(other.name()) selected[other.name() == candidate.name()] { (Inert(other.name())) }
+                        }
+                    }
+                    button { "Compare" }
+                }
+            }
+        }
+        dl.facts {
+            div { dt { "Agent" } dd { (Inert(timeline.agent)) } }
+            @if let Some(time) = timeline::signed_time(timeline) { div { dt { "Signed" } dd { (time) } } }
+            div { dt { "Record" } dd { code { (place) } } }
+            @if let Some(labels) = timeline.labels { div { dt { "Labels" } dd { (timeline::labels_words(labels)) } } }
+        }
+        section.card.verdict.(change.map_or(Tone::Good, Tone::of_change).class()) {
+            h2 { (prose(&headline)) }
+            dl.story { @for (label, lines) in &facts {
+                dt { (label) } dd { @for line in lines { p { (prose(line)) } } }
+            } }
+        }
+        div.card.scroll {
+            table.timeline {
+                thead { tr {
+                    th.number { "Step" } th { "Event" }
+                    th { "Baseline" small { (Inert(lineup.baseline().name())) } }
+                    th { "Candidate" small {
+                        @if is_candidate { a href=(links::candidate(candidate.name())) { (Inert(candidate.name())) } }
+                        @else { "(none)" }
+                    } }
+                    th { "Change" }
+                } }
+                (steps(timeline))
+            }
+        }
+    }
+}
+
+fn steps(timeline: &Timeline) -> Markup {
+    let (stop, all) = (timeline.first_stop(), timeline.steps.iter().enumerate());
+    let later_changes = all.clone().skip(MAX_STEPS).filter(|(_, step)| step.change.is_some());
+    let shown: Vec<_> = all.take(MAX_STEPS).chain(later_changes.take(MAX_STEPS)).collect();
+    html! {
+        @for (index, step) in &shown { (row(step, stop == Some(*index))) }
+        @if let left_out @ 1.. = timeline.steps.len() - shown.len() {
+            tbody { tr { td.quiet colspan="5" {
+                "Past the first " (MAX_STEPS) " steps, only changes are shown. "
+                code { "shadowplan explain" } " also has the " (counted(left_out as u64, "other")) "."
+            } } }
+        }
+    }
+}
+
+fn row(step: &Step, is_first_stop: bool) -> Markup {
+    let mut notes = step.notes().peekable();
+    html! {
+        tbody class=[step.change.map(|change| format!("changed {}", Tone::of_change(change).class()))] {
+            tr {
+                td.number { (step.sequence) }
+                td {
+                    @if let Some(subject) = step.subject { (name(subject)) }
+                    small { (Inert(timeline::event_words(step))) " · " (format!("{:+.0} ms", step.elapsed_ms)) }
+                }
+                td data-label="Baseline" { (side(&step.before)) }
+                td data-label="Candidate" { (side(&step.after)) }
+                td {
+                    @if let Some(change) = step.change {
+                        strong { (capitalized(change.words())) }
+                        @if is_first_stop { small { "the first step that is stopped" } }
+                        @if step.excuse.is_some() { small { "expected" } }
+                    }
+                }
+            }
+            @if notes.peek().is_some() {
+                tr.notes { td {} td colspan="4" {
+                    @for (side, note) in notes { p { @if let Some(side) = side { (side) ": " } (prose(note)) } }
+                } }
+            }
+        }
+    }
+}
+
+fn side(side: &Side) -> Markup {
+    let Some(outcome) = side.outcome else { return html! {} };
+    let words = timeline::outcome_words(outcome);
+    html! {
+        @match outcome {
+            Outcome::Allowed => span.quiet { (words) },
+            Outcome::Denied => (badge(Tone::Bad, words)),
+            Outcome::ApprovalRequired | Outcome::Error => (badge(Tone::Caution, words)),
+        }
+        @if let Some(rule) = side.rule { small { (Inert(&rule.name)) } }
+    }
+}

@@ -1,0 +1,192 @@
+//! A run's timeline in words. The console shows the same sentences that the terminal does.
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::page::{Page, Span, Tone, name, strong, words};
+use super::plan::{UNVERIFIED, tone};
+use crate::policy::{Change, Labels, Outcome};
+use crate::shadow::{Candidate, Lineup, Place, Side, Step, Timeline};
+use crate::text::{capitalized, counted, utc};
+
+/// The tools, and the turns of the context, that a summary spells out.
+const MAX_TOOLS: usize = 12;
+const MAX_TAINTS: usize = 5;
+
+/// What a candidate does to one run. Names stand between backticks.
+pub(crate) struct Summary {
+    pub headline: String,
+    /// What the headline is about, unless nothing changes.
+    pub change: Option<Change>,
+    pub facts: Vec<(&'static str, Vec<String>)>,
+}
+
+pub(crate) fn summary(timeline: &Timeline) -> Summary {
+    let stop = timeline.first_stop().and_then(|index| Some((index, timeline.steps[index].change?)));
+    let Some((index, change)) = stop.or_else(|| timeline.first_change()) else {
+        return Summary { headline: unchanged(timeline), change: None, facts: Vec::new() };
+    };
+    let step = &timeline.steps[index];
+    let rule = match step.rule().and_then(|rule| rule.reason.as_ref()) {
+        Some(reason) => format!("`{}`: {reason}", step.rule_name()),
+        None => format!("`{}`", step.rule_name()),
+    };
+    let mut facts = vec![
+        ("Rule", vec![rule]),
+        ("Expected", step.excuse.map(str::to_owned).into_iter().collect()),
+        ("Taint", taint(timeline, index)),
+        ("Already run", stop.map(|_| already_run(timeline, index)).into_iter().collect()),
+        ("Other changes", other_changes(timeline, index)),
+    ];
+    facts.retain(|(_, lines)| !lines.is_empty());
+    let at = format!("step {}, `{}`", step.sequence, step.subject.unwrap_or(step.type_name));
+    let headline = match change {
+        Change::NewlyDenied => format!("Would have been stopped at {at}"),
+        Change::NewlyNeedsApproval => format!("Would have waited for approval at {at}"),
+        Change::NewlyAllowed => format!("Would no longer be stopped at {at}"),
+        Change::NoLongerNeedsApproval => format!("Would no longer wait for approval at {at}"),
+        Change::Errors => format!("Could not be judged at {at}"),
+    };
+    Summary { headline, change: Some(change), facts }
+}
+
+fn unchanged(timeline: &Timeline) -> String {
+    let outcomes = || timeline.steps.iter().filter_map(|it| it.after.outcome.or(it.before.outcome));
+    let (judged, stopped) =
+        (outcomes().count() as u64, outcomes().filter(|it| *it != Outcome::Allowed).count());
+    match (judged, stopped) {
+        (0, _) => "Nothing was judged: the run has no step that a policy here speaks of".to_owned(),
+        (_, 0) => format!("No change: {} allowed", counted(judged, "decision")),
+        _ => format!("No change: {}, {stopped} stopped already", counted(judged, "decision")),
+    }
+}
+
+fn taint(timeline: &Timeline, index: usize) -> Vec<String> {
+    let notes = timeline.taint_before(index);
+    let latest = notes.iter().skip(notes.len().saturating_sub(MAX_TAINTS));
+    let line = |(step, note): &(&Step, &str)| {
+        format!("step {}, `{}`: {note}", step.sequence, step.subject.unwrap_or(step.type_name))
+    };
+    latest.map(line).collect()
+}
+
+fn already_run(timeline: &Timeline, index: usize) -> String {
+    let mut calls = IndexMap::<&str, u64>::new();
+    for step in timeline.tools_before(index) {
+        *calls.entry(step.subject.unwrap_or(step.type_name)).or_default() += 1;
+    }
+    let listed = calls.iter().take(MAX_TOOLS).map(|(tool, count)| match count {
+        1 => format!("`{tool}`"),
+        _ => format!("`{tool}` ({count} times)"),
+    });
+    let more = (calls.len() > MAX_TOOLS).then(|| format!("and {} more", calls.len() - MAX_TOOLS));
+    let listed: Vec<_> = listed.chain(more).collect();
+    if listed.is_empty() { "no tool".to_owned() } else { listed.join(", ") }
+}
+
+fn other_changes(timeline: &Timeline, index: usize) -> Vec<String> {
+    let line = |change: Change| {
+        let others = timeline.steps.iter().enumerate().filter(|(place, _)| *place != index);
+        let count = others.filter(|(_, step)| step.change == Some(change)).count() as u64;
+        (count > 0).then(|| format!("{}: {}", change.words(), counted(count, "step")))
+    };
+    Change::ALL.into_iter().filter_map(line).collect()
+}
+
+pub(crate) fn outcome_words(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Allowed => "allowed",
+        Outcome::ApprovalRequired => "needs approval",
+        Outcome::Denied => "denied",
+        Outcome::Error => "error",
+    }
+}
+
+/// How far the labels of a flow policy can be trusted.
+pub(crate) fn labels_words(labels: Labels) -> &'static str {
+    match labels {
+        Labels::Recorded => "recorded by the live guard",
+        Labels::Inferred => "inferred from the events, where the live guard may see more",
+    }
+}
+
+/// What kind of step it is, and what the live guard did there.
+pub(crate) fn event_words<'a>(step: &Step<'a>) -> &'a str {
+    match step.guard_denied {
+        Some(true) => "guard denied",
+        Some(false) => "guard allowed",
+        None => step.type_name,
+    }
+}
+
+/// The run's signed time, if it has one that a calendar can show.
+pub(crate) fn signed_time(timeline: &Timeline) -> Option<String> {
+    Timestamp::from_millisecond(timeline.time_ms? as i64).ok().map(utc)
+}
+
+/// One run under each of some candidates. Among several, one that changes nothing gets no table.
+pub(crate) fn explanation(
+    lineup: &Lineup,
+    place: &Place,
+    timelines: &[(&Candidate, Timeline)],
+) -> Page {
+    let mut page = Page::default();
+    let is_verified = lineup.verifier.roots().is_some();
+    if !is_verified {
+        page.warning(UNVERIFIED);
+    }
+    if let Some((_, timeline)) = timelines.first() {
+        page.heading(vec![strong(Tone::Plain, "Run"), words(" "), name(&timeline.proof_id)]);
+        let time = signed_time(timeline).map(|time| format!(", {time}")).unwrap_or_default();
+        page.item(vec![words("Agent "), name(timeline.agent), words(time)]);
+        let genuine = if is_verified { "Verified, from " } else { "Taken on trust, from " };
+        page.item(vec![words(genuine), name(place)]);
+        page.item(vec![words("Baseline "), name(lineup.baseline().name())]);
+    }
+    for (candidate, timeline) in timelines {
+        let role = if lineup.candidates().is_empty() { "Baseline" } else { "Candidate" };
+        page.heading(vec![strong(Tone::Plain, role), words(" "), name(candidate.name())]);
+        let Summary { headline, change, facts } = summary(timeline);
+        page.item(vec![strong(change.map_or(Tone::Good, tone), headline)]);
+        for (label, lines) in facts {
+            lines.iter().for_each(|line| page.item(vec![words(format!("{label}: {line}"))]));
+        }
+        if change.is_some() || timelines.len() == 1 {
+            if let Some(labels) = timeline.labels {
+                page.item(vec![words(format!("Labels: {}", labels_words(labels)))]);
+            }
+            steps(&mut page, timeline);
+        }
+    }
+    page
+}
+
+fn steps(page: &mut Page, timeline: &Timeline) {
+    let row = |step: &Step| {
+        let change = step.change.map(|it| capitalized(it.words())).unwrap_or_default();
+        let excused = if step.excuse.is_some() { ", as expected" } else { "" };
+        vec![
+            words(step.sequence.to_string()),
+            name(event_words(step)),
+            name(step.subject.unwrap_or_default()),
+            side(&step.before),
+            side(&step.after),
+            words(change + excused),
+        ]
+    };
+    let header = ["Step", "Event", "Subject", "Baseline", "Candidate", "Change"];
+    page.table(&header, timeline.steps.iter().map(row));
+    page.details("Notes", |page| {
+        for step in &timeline.steps {
+            for (side, note) in step.notes() {
+                let side = side.map(|side| format!(", {side}")).unwrap_or_default();
+                page.item(vec![words(format!("step {}{side}: {note}", step.sequence))]);
+            }
+        }
+    });
+}
+
+fn side(side: &Side) -> Span {
+    let outcome = side.outcome.map_or("-", outcome_words);
+    words(side.rule.map_or(outcome.to_owned(), |rule| format!("{outcome} ({})", rule.name)))
+}

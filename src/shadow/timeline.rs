@@ -1,0 +1,189 @@
+//! One run, step by step, under the baseline and a candidate. It is judged and compared by the same
+//! code as the counts. It holds none of the run's data, so whatever shows it cannot leak any.
+
+use super::compare::{NO_RULE, Point, points};
+use crate::policy::{Change, Labels, Outcome, Policy, Probe, Rule, Ruling, Sheet};
+use crate::proof::{Event, EventKind, Run};
+
+pub(crate) struct Timeline<'a> {
+    pub proof_id: String,
+    pub agent: &'a str,
+    pub time_ms: Option<f64>,
+    /// Present if either side is a flow policy.
+    pub labels: Option<Labels>,
+    /// One for each event.
+    pub steps: Vec<Step<'a>>,
+    /// Whether a call is recorded before the guard's check of it, and not after.
+    calls_come_first: bool,
+}
+
+pub(crate) struct Step<'a> {
+    pub sequence: f64,
+    /// Since the first event.
+    pub elapsed_ms: f64,
+    pub kind: EventKind,
+    pub type_name: &'a str,
+    pub subject: Option<&'a str>,
+    /// Whether the live guard denied the call, if this is a check that it recorded.
+    pub guard_denied: Option<bool>,
+    pub before: Side<'a>,
+    pub after: Side<'a>,
+    pub change: Option<Change>,
+    /// The reason of the expected change that excuses this one.
+    pub excuse: Option<&'a str>,
+    /// A call that the producer marks as never having started.
+    was_withheld: bool,
+}
+
+/// What one policy makes of a step.
+#[derive(Default)]
+pub(crate) struct Side<'a> {
+    /// Absent where the policy judges nothing.
+    pub outcome: Option<Outcome>,
+    pub rule: Option<&'a Rule>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("`{0}` ran out of time on this run")]
+pub(crate) struct OutOfTime(String);
+
+impl<'a> Timeline<'a> {
+    pub fn new(
+        run: Run<'a>,
+        baseline: &'a Policy,
+        candidate: &'a Policy,
+    ) -> Result<Self, OutOfTime> {
+        let (old, new) = (judge(baseline, run)?, judge(candidate, run)?);
+        let start_ms = run.event(0).map_or(0.0, Event::time_ms);
+        let mut steps: Vec<_> = run.events().map(|event| Step::of(event, start_ms)).collect();
+
+        for point in points(old.rulings(), new.rulings()) {
+            let Some(step) = steps.get_mut(point.event) else { continue };
+            step.compare(point, baseline, candidate);
+            let (rule, subject) = (step.rule_name(), step.subject.unwrap_or_default());
+            step.excuse = step.change.and_then(|change| {
+                let time_ms = run.time_ms().unwrap_or_default();
+                let mut expected = candidate.intent.expected.iter();
+                let entry =
+                    expected.find(|it| it.matches(change, rule, subject, run.agent(), time_ms));
+                entry.map(|entry| entry.reason.as_str())
+            });
+        }
+        let labels = old.labels.max(new.labels);
+        for (event, note) in old.notes.into_iter().flatten() {
+            steps[event].before.notes.push(note);
+        }
+        for (event, note) in new.notes.into_iter().flatten() {
+            steps[event].after.notes.push(note);
+        }
+        Ok(Self {
+            proof_id: run.proof_id().into_owned(),
+            agent: run.agent(),
+            time_ms: run.time_ms(),
+            labels,
+            steps,
+            calls_come_first: run.records_attempts(),
+        })
+    }
+
+    /// The place of the first step at which the two sides part, with the kind of change. Every later
+    /// step belongs to a run that enforcing the candidate might have changed.
+    pub fn first_change(&self) -> Option<(usize, Change)> {
+        self.steps.iter().enumerate().find_map(|(index, step)| Some((index, step.change?)))
+    }
+
+    /// The place of the first step that the candidate newly denies or holds for approval.
+    pub fn first_stop(&self) -> Option<usize> {
+        let stops = [Some(Change::NewlyDenied), Some(Change::NewlyNeedsApproval)];
+        self.steps.iter().position(|step| stops.contains(&step.change))
+    }
+
+    /// The tool calls that had started before the step at `index`.
+    pub fn tools_before(&self, index: usize) -> impl Iterator<Item = &Step<'a>> {
+        let earlier = &self.steps[..index];
+        let is_call = |step: &Step| matches!(step.kind, EventKind::ToolCall | EventKind::LlmCall);
+        let is_check = self.steps[index].kind == EventKind::PolicyEvaluated;
+        let checked =
+            earlier.iter().rposition(is_call).filter(|_| is_check && self.calls_come_first);
+        let others = earlier.iter().enumerate().filter(move |(place, _)| Some(*place) != checked);
+        others.map(|(_, step)| step).filter(|it| it.kind == EventKind::ToolCall && !it.was_withheld)
+    }
+
+    /// How the context came to be what the stricter side saw at `index`: each step at which it
+    /// differs from the one before, with that side's note.
+    pub fn taint_before(&self, index: usize) -> Vec<(&Step<'a>, &str)> {
+        let known = match self.labels {
+            None => 0,
+            Some(Labels::Recorded) => index + 1,
+            // A replayed step taints the context only after it is judged.
+            Some(Labels::Inferred) => index.max(1),
+        };
+        let is_baseline = self.steps[index].is_baseline_stricter();
+        let notes = self.steps[..known].iter().flat_map(|step| {
+            let side = if is_baseline { &step.before } else { &step.after };
+            side.notes.iter().map(move |note| (step, note.as_str()))
+        });
+        let mut notes: Vec<_> = notes.collect();
+        notes.dedup_by_key(|(_, note)| *note);
+        notes
+    }
+}
+
+impl<'a> Step<'a> {
+    fn of(event: Event<'a>, start_ms: f64) -> Self {
+        let outcome = event.field("outcome").and_then(|value| value.as_str());
+        Self {
+            sequence: event.sequence(),
+            elapsed_ms: event.time_ms() - start_ms,
+            kind: event.kind(),
+            type_name: event.type_name(),
+            subject: event.subject(),
+            guard_denied: event.check().and_then(|check| check.denied()),
+            before: Side::default(),
+            after: Side::default(),
+            change: None,
+            excuse: None,
+            was_withheld: matches!(outcome.as_deref(), Some("denied" | "notRun")),
+        }
+    }
+
+    fn compare(&mut self, point: Point, baseline: &'a Policy, candidate: &'a Policy) {
+        let side = |ruling: Option<&Ruling>, policy: &'a Policy| Side {
+            outcome: ruling.map(|ruling| ruling.outcome),
+            rule: ruling.and_then(|ruling| policy.outline().rules.get(ruling.rule?.index())),
+            notes: Vec::new(),
+        };
+        (self.before, self.after) = (side(point.before, baseline), side(point.after, candidate));
+        self.change = point.change();
+    }
+
+    fn is_baseline_stricter(&self) -> bool {
+        self.before.outcome > self.after.outcome.or(Some(Outcome::Allowed))
+    }
+
+    /// The rule that a change here is counted under.
+    pub fn rule(&self) -> Option<&'a Rule> {
+        if self.is_baseline_stricter() { self.before.rule } else { self.after.rule }
+    }
+
+    pub fn rule_name(&self) -> &'a str {
+        self.rule().map_or(NO_RULE, |rule| &rule.name)
+    }
+
+    /// The notes of both sides. One that only one side makes comes with that side's name.
+    pub fn notes(&self) -> impl Iterator<Item = (Option<&'static str>, &str)> {
+        let (old, new) = (&self.before.notes, &self.after.notes);
+        let of_baseline =
+            old.iter().map(|note| ((!new.contains(note)).then_some("baseline"), note.as_str()));
+        let of_candidate = new.iter().filter(|note| !old.contains(note));
+        of_baseline.chain(of_candidate.map(|note| (Some("candidate"), note.as_str())))
+    }
+}
+
+fn judge(policy: &Policy, run: Run) -> Result<Sheet, OutOfTime> {
+    let mut sheet = Sheet::new(policy.outline());
+    sheet.notes = Some(Vec::new());
+    policy.judge()(run, &mut sheet);
+    if sheet.is_out_of_time { Err(OutOfTime(policy.name().to_owned())) } else { Ok(sheet) }
+}
