@@ -52,22 +52,24 @@ impl Braces {
         let mut at = 0;
         while let Some(&byte) = bytes.get(at) {
             let rest = &bytes[at..];
-            if rest.len() < PROOF_START.len() && may_start_proof(rest) {
+            // Too little to tell whether a proof starts here.
+            if rest.len() < PROOF_START.len() && PROOF_START.starts_with(rest) {
                 return Extent::AtLeast(at);
             }
             if self.is_in_string {
                 match (byte, std::mem::take(&mut self.is_escaped)) {
                     (b'\n', _) => return self.stop(State::Broken, at),
-                    (_, true) => {}
-                    (b'\\', _) => self.is_escaped = true,
-                    // A proof that was appended to a torn string. No valid string is followed so.
-                    (b'"', _) if rest.starts_with(&PROOF_START[1..]) => {
+                    // A proof that was appended to a torn string. No valid string ends so.
+                    (b'{', _) if rest.starts_with(PROOF_START) => {
                         return self.stop(State::Broken, at);
                     }
+                    (_, true) | (b'{', _) => {}
+                    (b'\\', _) => self.is_escaped = true,
                     (b'"', _) => self.is_in_string = false,
                     _ => {
                         let special = memchr::memchr3(b'"', b'\\', b'\n', rest);
-                        at = special.map_or(bytes.len(), |plain| at + plain);
+                        let plain = &rest[..special.unwrap_or(rest.len())];
+                        at += plain.strip_suffix(b"{").unwrap_or(plain).len();
                         continue;
                     }
                 }
@@ -111,9 +113,4 @@ impl Braces {
         self.state = state;
         Extent::Ends(at)
     }
-}
-
-/// Whether `rest` is too short to tell from a proof's start, at its brace or at its first quote.
-fn may_start_proof(rest: &[u8]) -> bool {
-    PROOF_START.starts_with(rest) || PROOF_START[1..].starts_with(rest)
 }

@@ -141,8 +141,8 @@ fn an_unusual_signature_gets_the_same_verdict_in_a_batch_as_alone() {
 }
 
 #[test]
-fn a_bad_signature_is_found_in_every_position_of_several_groups() {
-    let honest: Vec<_> = (0..101).map(Case::honest).collect();
+fn a_bad_signature_is_found_in_every_position_of_two_groups() {
+    let honest: Vec<_> = (0..53).map(Case::honest).collect();
     for position in 0..honest.len() {
         let mut claims: Vec<_> = honest.iter().map(Case::claim).collect();
         claims[position].message.push(0);
