@@ -14,7 +14,7 @@ use crate::shadow::Candidate;
 use crate::text::nearest;
 
 pub(super) async fn status(State(service): State<Service>) -> Response {
-    service.answer(|source| Json(report::json::status(&source.snapshot()))).await
+    service.answer(|source| Json(report::json::status(&source.fresh_snapshot()))).await
 }
 
 /// A misspelt `version` must not get the answer for whatever is loaded.

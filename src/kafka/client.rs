@@ -141,6 +141,13 @@ impl Connection {
         let mut config: ClientConfig =
             all.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
         config.set("bootstrap.servers", &self.brokers);
+        // Each line of librdkafka's log costs a poll, so an outage would bury what matters.
+        let is_debugging = tracing::enabled!(tracing::Level::DEBUG);
+        config.set_log_level(if is_debugging {
+            RDKafkaLogLevel::Debug
+        } else {
+            RDKafkaLogLevel::Emerg
+        });
         config
     }
 

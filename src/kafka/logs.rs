@@ -31,8 +31,9 @@ impl Logs {
         since_ms: Option<i64>,
     ) -> Result<BTreeMap<PartitionId, Bounds>, KafkaError> {
         let bounds = self.ask(topic, since_ms);
-        // Serves the complaints, which would otherwise pile up.
-        while self.consumer.poll(Duration::ZERO).is_some() {}
+        // Serves the complaints. A poll that does not wait stops at the first line of librdkafka's log.
+        let wait = if bounds.is_ok() { Duration::ZERO } else { Duration::from_millis(20) };
+        while self.consumer.poll(wait).is_some() {}
         let complaints = self.consumer.context();
         bounds
             .inspect(|_| complaints.forget())
@@ -59,12 +60,19 @@ impl Logs {
         since_ms: Option<i64>,
     ) -> Result<BTreeMap<PartitionId, Bounds>, Code> {
         let (log, count) = self.describe(topic)?;
-        let starts = self.offsets(topic, count, Offset::Beginning)?;
+        // The topic exists, so a broker that does not know it is starting or stopping.
+        let offsets = |at| {
+            self.offsets(topic, count, at).map_err(|code| match code {
+                Code::UnknownTopicOrPartition | Code::UnknownPartition => Code::LeaderNotAvailable,
+                other => other,
+            })
+        };
+        let starts = offsets(Offset::Beginning)?;
         // Asked before the times: with no record that late, the window starts at this end, and a
         // record that arrives between the two questions is not skipped.
-        let ends = self.offsets(topic, count, Offset::End)?;
+        let ends = offsets(Offset::End)?;
         let window_starts = match since_ms.filter(|_| !self.connection.is_embedded) {
-            Some(since_ms) => self.offsets(topic, count, Offset::Offset(since_ms.max(0)))?,
+            Some(since_ms) => offsets(Offset::Offset(since_ms.max(0)))?,
             None => starts.clone(),
         };
         let all = (0..).zip(starts).zip(ends).zip(window_starts).map(

@@ -55,18 +55,16 @@ impl Member {
         timeout: Duration,
         handle: impl FnOnce(Rebalance),
     ) -> Result<(), KafkaError> {
-        let error = self.consumer.poll(timeout).and_then(Result::err);
+        // This ends at a rebalance. The survey reports on connections and topics, and knows when
+        // they are back.
+        let errors = std::iter::from_fn(|| self.consumer.poll(timeout)).filter_map(Result::err);
+        let error =
+            errors.filter(|error| error.rdkafka_error_code().is_none_or(concerns_the_group)).last();
         let pending = self.consumer.context().pending.lock().take();
         if let Some((is_gain, list)) = pending {
             self.rebalance(is_gain, list, handle).map_err(|error| self.explain(&error))?;
         }
-        match error {
-            // The survey reports on connections and topics, and knows when they are back.
-            Some(error) if error.rdkafka_error_code().is_none_or(concerns_the_group) => {
-                Err(self.explain(&error))
-            }
-            _ => Ok(()),
-        }
+        error.map_or(Ok(()), |error| Err(self.explain(&error)))
     }
 
     fn rebalance(

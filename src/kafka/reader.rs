@@ -103,18 +103,19 @@ impl Reader {
     }
 
     /// The next record, if one comes in time. A broken connection heals by itself, so is no error.
-    pub fn next(&self, timeout: Duration) -> Result<Option<BorrowedMessage<'_>>, ReadError> {
-        let error = match self.consumer.poll(timeout).transpose() {
-            Ok(message) => return Ok(message),
-            Err(error) => error.rdkafka_error_code(),
-        };
-        match error {
-            Some(Code::AutoOffsetReset) => Err(ReadError::OutOfRange),
-            // librdkafka looks for a coordinator even though a reader needs none.
-            Some(code) if is_about_connection(code) || code == Code::GroupAuthorizationFailed => {
-                Ok(None)
+    pub fn next(&self, mut timeout: Duration) -> Result<Option<BorrowedMessage<'_>>, ReadError> {
+        loop {
+            let error = match self.consumer.poll(std::mem::take(&mut timeout)).transpose() {
+                Ok(message) => return Ok(message),
+                Err(error) => error.rdkafka_error_code(),
+            };
+            match error {
+                Some(Code::AutoOffsetReset) => return Err(ReadError::OutOfRange),
+                // librdkafka looks for a coordinator even though a reader needs none.
+                Some(code)
+                    if is_about_connection(code) || code == Code::GroupAuthorizationFailed => {}
+                code => return Err(ReadError::Other(self.explain(code))),
             }
-            code => Err(ReadError::Other(self.explain(code))),
         }
     }
 
