@@ -7,6 +7,8 @@
 mod compare;
 mod detail;
 mod evaluate;
+#[cfg(test)]
+mod largest;
 mod lineup;
 mod merge;
 mod plan;

@@ -82,6 +82,13 @@ pub(super) struct Basis {
     keys: BTreeSet<Digest>,
 }
 
+#[cfg(test)]
+impl Basis {
+    pub fn with_keys(keys: BTreeSet<Digest>) -> Self {
+        Self { settings: Digest::default(), keys }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Ledger {
     pub basis: Arc<Basis>,

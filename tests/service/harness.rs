@@ -81,6 +81,17 @@ impl Broker {
         self.script(&["env"]).lines().filter_map(pair).collect()
     }
 
+    /// Loses the records of a topic's first partition, as a broker does that lost its disk's cache.
+    /// The broker has to be a private one, and stopped.
+    pub fn empty_log(&self, topic: &str) {
+        let log = self.folder.as_ref().unwrap().path().join(format!("broker/data/{topic}-0"));
+        for file in log.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+            if !file.ends_with("partition.metadata") {
+                std::fs::remove_file(file).unwrap();
+            }
+        }
+    }
+
     pub fn client(&self) -> ClientConfig {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.address).set("partitioner", "murmur2_random");
@@ -123,6 +134,18 @@ impl Broker {
     pub fn produce(&self, topic: &str, records: impl IntoIterator<Item = impl Into<Record>>) {
         let producer = self.client().set("enable.idempotence", "true").create().unwrap();
         send(&producer, topic, records);
+    }
+
+    /// Sends records in a transaction, and commits or aborts it.
+    pub fn transact(&self, topic: &str, records: Vec<Record>, commits: bool) {
+        let producer: BaseProducer =
+            self.client().set("transactional.id", unique("tx")).create().unwrap();
+        producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).unwrap();
+        send(&producer, topic, records);
+        match commits {
+            true => producer.commit_transaction(PATIENCE).unwrap(),
+            false => producer.abort_transaction(PATIENCE).unwrap(),
+        }
     }
 
     /// Every record that the topic holds now.

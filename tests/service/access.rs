@@ -1,0 +1,139 @@
+//! Secured clusters, and settings that cannot work: each gets a message that names the cause.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Instance, Site, broker, eventually, unique};
+use crate::support::EVERY_TOOL;
+use crate::traffic::plain;
+
+fn site_on(listener: &str, properties: Value) -> Site {
+    let mut site = Site::new(broker(), 1);
+    site.candidate("broad", EVERY_TOOL);
+    broker().produce(&site.topic, plain("run", 3, "a"));
+    site.configure(|config| {
+        config["kafka"]["brokers"] = json!(broker().env()[listener]);
+        config["kafka"]["properties"] = properties;
+    });
+    site
+}
+
+fn sasl(mechanism: &str, user: &str, password: &str, ca: &str) -> Site {
+    let properties = json!({
+        "security.protocol": "SASL_SSL", "sasl.mechanism": mechanism, "ssl.ca.location": broker().env()[ca],
+        "sasl.username": user, "sasl.password": { "file": "password" },
+    });
+    let site = site_on("SASL_SSL", properties);
+    site.scratch.write("password", format!("{password}\n"));
+    site
+}
+
+/// Waits for /readyz and the log to give `cause`.
+#[track_caller]
+fn is_unready_because(instance: &Instance, cause: &str) {
+    eventually(|| {
+        let (code, why) = instance.get("/readyz");
+        (code == 503 && why.contains(cause)).then_some(()).ok_or(why)
+    });
+    assert!(instance.log().contains(cause));
+}
+
+#[test]
+fn sasl_and_mutual_tls_connect() {
+    let env = broker().env();
+    let mutual = json!({
+        "security.protocol": "SSL", "ssl.ca.location": env["CA"],
+        "ssl.certificate.location": env["CLIENT_CERT"], "ssl.key.location": env["CLIENT_KEY"],
+    });
+    let sites = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+        .map(|it| sasl(it, &env["USERNAME"], &env["PASSWORD"], "CA"));
+    for site in sites.into_iter().chain([site_on("MTLS", mutual)]) {
+        assert_eq!(site.start().caught_up()["evidence"]["verified"], 3);
+    }
+}
+
+#[test]
+fn a_wrong_password_is_named_and_never_printed() {
+    let site = sasl("SCRAM-SHA-512", &broker().env()["USERNAME"], "not-the-password", "CA");
+    let mut command = site.scratch.command("run --listen 127.0.0.1:0 --config shadowplan.yaml");
+    command.env("SHADOWPLAN_LOG", "shadowplan=debug");
+    let mut instance = Instance::spawn(&site.scratch, command);
+
+    is_unready_because(&instance, "did not accept the user name and password");
+
+    assert!(instance.stop().success());
+    assert!(!instance.log().contains("not-the-password"));
+}
+
+#[test]
+fn a_bad_certificate_is_named() {
+    let env = broker().env();
+    is_unready_because(
+        &sasl("PLAIN", &env["USERNAME"], &env["PASSWORD"], "OTHER_CA").start(),
+        "check the certificates",
+    );
+}
+
+#[test]
+fn a_denied_topic_is_named_and_read_access_alone_is_enough_without_state() {
+    let env = broker().env();
+    let site = sasl("SCRAM-SHA-256", &env["LIMITED_USERNAME"], &env["LIMITED_PASSWORD"], "CA");
+    let instance = site.start();
+    is_unready_because(&instance, &format!("access to the topic `{}` is denied", site.topic));
+
+    let user = format!("User:{}", env["LIMITED_USERNAME"]);
+    broker().script(&[
+        "acl",
+        "--add",
+        "--allow-principal",
+        &user,
+        "--operation",
+        "Read",
+        "--topic",
+        &site.topic,
+    ]);
+
+    is_unready_because(&instance, "--stateless");
+    let stateless = Instance::start(&site.scratch, "--config shadowplan.yaml --stateless");
+    assert_eq!(stateless.caught_up()["evidence"]["verified"], 3);
+}
+
+#[test]
+fn a_missing_topic_is_named_and_waited_for() {
+    let site = site_on("PLAINTEXT", json!({}));
+    let topic = unique("later");
+    let instance =
+        Instance::start(&site.scratch, &format!("--config shadowplan.yaml --topic {topic}"));
+    is_unready_because(&instance, &format!("the topic `{topic}` does not exist"));
+
+    broker().create(&topic, 1, &[]);
+    broker().produce(&topic, plain("run", 2, "a"));
+
+    assert_eq!(instance.caught_up()["evidence"]["verified"], 2);
+}
+
+#[test]
+fn a_state_topic_that_would_delete_counts_is_refused() {
+    let site = site_on("PLAINTEXT", json!({}));
+    broker().create(&format!("{}-state", site.group), 1, &[("cleanup.policy", "compact,delete")]);
+    is_unready_because(&site.start(), "cleanup.policy=compact,delete");
+}
+
+#[test]
+fn properties_that_break_exactness_or_expose_a_secret_stop_start_up() {
+    let site = site_on("PLAINTEXT", json!({}));
+    for (property, message) in [
+        ("auto.offset.reset=latest", "exact counts rest on it"),
+        ("isolation.level=read_uncommitted", "exact counts rest on it"),
+        ("sasl.password=hunter2", "SHADOWPLAN_KAFKA_SASL_PASSWORD"),
+        ("sasl.pasword=hunter2", "`sasl.pasword`"),
+        ("security.protocol=hunter2", "`security.protocol`"),
+    ] {
+        let ran = site
+            .scratch
+            .run(&format!("run --listen 127.0.0.1:0 --config shadowplan.yaml -X {property}"));
+        assert!(
+            ran.code == Some(2) && ran.err.contains(message) && !ran.err.contains("hunter2"),
+            "{ran:?}"
+        );
+    }
+}

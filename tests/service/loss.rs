@@ -1,0 +1,90 @@
+//! Records that leave the log: none goes in silence.
+
+use rdkafka::admin::AdminOptions;
+use rdkafka::{Offset, TopicPartitionList};
+use serde_json::{Value, json};
+
+use crate::harness::{Broker, Instance, Site, broker, is_caught_up};
+use crate::support::{ALLOW_ALL, EVERY_TOOL};
+use crate::traffic::plain;
+
+/// A site whose instance has counted ten runs.
+fn counted_ten(broker: &Broker) -> (Site, Instance) {
+    let site = Site::new(broker, 1);
+    site.candidate("harmless", ALLOW_ALL);
+    broker.produce(&site.topic, plain("first", 10, "a"));
+    let instance = site.start();
+    instance.caught_up();
+    (site, instance)
+}
+
+/// The verified runs, the lost offsets and the resets, once `verified` is reached.
+#[track_caller]
+fn outcome(instance: &Instance, verified: u64) -> Value {
+    let status = instance
+        .status_when(|status| is_caught_up(status) && status["evidence"]["verified"] == verified);
+    assert!(status["candidates"][0]["assessment"].to_string().contains("uncovered"), "{status}");
+    json!({ "lost": status["evidence"]["lost"], "resets": status["partitions"][0]["resets"] })
+}
+
+fn create_again(site: &Site, runs: usize) {
+    pollster::block_on(broker().admin().delete_topics(&[&site.topic], &AdminOptions::new()))
+        .unwrap();
+    broker().create(&site.topic, 1, &[]);
+    broker().produce(&site.topic, plain("second", runs, "a"));
+}
+
+#[test]
+fn records_that_retention_took_first_are_counted_as_lost() {
+    let (site, mut instance) = counted_ten(broker());
+    assert!(instance.stop().success());
+    broker().produce(&site.topic, plain("unseen", 10, "a"));
+    let mut before = TopicPartitionList::new();
+    before.add_partition_offset(&site.topic, 0, Offset::Offset(17)).unwrap();
+    pollster::block_on(broker().admin().delete_records(&before, &AdminOptions::new())).unwrap();
+
+    let instance = site.start();
+
+    assert_eq!(outcome(&instance, 13), json!({ "lost": 7, "resets": 0 }));
+    assert!(instance.log().contains("retention removed 7 offsets"));
+    // A new candidate starts with what is retained, and has lost nothing.
+    site.candidate("later", EVERY_TOOL);
+    instance.status_when(|status| {
+        is_caught_up(status) && status["candidates"][1]["total"]["runs"] == 3
+    });
+}
+
+#[test]
+fn a_topic_that_comes_back_shorter_or_longer_is_counted_anew() {
+    let (site, mut instance) = counted_ten(broker());
+
+    create_again(&site, 4);
+    assert_eq!(outcome(&instance, 4), json!({ "lost": 10, "resets": 1 }));
+    create_again(&site, 25);
+    assert_eq!(outcome(&instance, 25)["resets"], 2);
+    assert!(instance.log().contains("truncated or re-created"));
+
+    assert!(instance.stop().success());
+    create_again(&site, 30);
+    assert_eq!(outcome(&site.start(), 30)["resets"], 3);
+}
+
+#[test]
+fn a_log_that_lost_its_tail_is_noticed_even_after_it_has_grown_again() {
+    let broker = Broker::private();
+    let [shorter, longer] = [(); 2].map(|()| {
+        let (site, mut instance) = counted_ten(&broker);
+        broker.produce(&site.topic, plain("tail", 5, "a"));
+        instance.caught_up();
+        assert!(instance.stop().success());
+        site
+    });
+    broker.script(&["stop"]);
+    [&shorter, &longer].iter().for_each(|site| broker.empty_log(&site.topic));
+    broker.script(&["up"]);
+    broker.produce(&shorter.topic, plain("new", 3, "a"));
+    broker.produce(&longer.topic, plain("new", 20, "a"));
+
+    assert_eq!(outcome(&shorter.start(), 3), json!({ "lost": 15, "resets": 1 }));
+    assert_eq!(outcome(&longer.start(), 20), json!({ "lost": 15, "resets": 1 }));
+}
