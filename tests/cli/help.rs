@@ -4,16 +4,20 @@ use std::process::Command;
 
 use crate::support::{Ran, Scratch};
 
-#[test]
-fn the_help_of_every_command_has_an_example() {
-    let scratch = Scratch::new();
+/// The commands that the help lists.
+pub fn commands(scratch: &Scratch) -> Vec<String> {
     let help = scratch.run("--help").out;
     let listing = help.split_once("Commands:\n").unwrap().1.split("\n\n").next().unwrap();
     let rows = listing.lines().filter(|line| !line.starts_with("   "));
     let commands: Vec<_> = rows.filter_map(|line| line.split_whitespace().next()).collect();
-
     assert!(commands.contains(&"plan"), "{help}");
-    for command in commands.into_iter().filter(|command| *command != "help") {
+    commands.into_iter().filter(|command| *command != "help").map(str::to_owned).collect()
+}
+
+#[test]
+fn the_help_of_every_command_has_an_example() {
+    let scratch = Scratch::new();
+    for command in commands(&scratch) {
         let help = scratch.run(&format!("{command} --help")).out;
         let examples = help.split_once("Example").map_or("", |(_, examples)| examples);
         assert!(examples.contains(&format!("shadowplan {command}")), "{help}");

@@ -8,6 +8,7 @@ mod support;
 mod cedar;
 mod check;
 mod deploy;
+mod docs;
 mod files;
 mod help;
 mod judging;

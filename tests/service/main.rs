@@ -4,10 +4,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod access;
 mod alerts;
 mod assessment;
+mod docs;
+mod exactness;
 mod harness;
 mod inbox;
+mod loss;
 mod metrics;
 mod monitoring;
 mod publish;
+mod reload;
+mod stream;
+mod traffic;

@@ -7,9 +7,23 @@ use std::process::{Command, Output};
 use serde_json::{Value, json};
 use shadowplan::proof::{Draft, Signer};
 
+/// A file of this project.
+pub fn project(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
+}
+
+/// The fenced blocks of one language in a Markdown page.
+pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(project(page)).unwrap();
+    let fenced = text.split("```").skip(1).step_by(2);
+    fenced
+        .filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.to_owned()))
+        .collect()
+}
+
 /// A file that ElsiumAI recorded or evaluated.
 pub fn vector(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vectors").join(name)
+    project("tests/vectors").join(name)
 }
 
 pub fn now_ms() -> i64 {

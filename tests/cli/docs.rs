@@ -1,0 +1,93 @@
+//! The manual against the product: its commands work, and nothing goes undocumented.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::help::commands;
+use crate::support::{Ran, Scratch, code_blocks, project};
+
+/// Every page, with its path.
+fn pages() -> Vec<(std::path::PathBuf, String)> {
+    let docs = project("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let all = docs.chain(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(project));
+    let markdown = all.filter(|path| path.extension().is_some_and(|it| it == "md"));
+    markdown.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+}
+
+fn words(text: &str) -> BTreeSet<&str> {
+    text.split(|it: char| !it.is_ascii_alphanumeric() && !"_-".contains(it)).collect()
+}
+
+#[track_caller]
+fn assert_documented<'a>(names: impl IntoIterator<Item = &'a str>) {
+    let manual: String = pages().into_iter().map(|(_, text)| text).collect();
+    let (names, documented) = (BTreeSet::from_iter(names), words(&manual));
+    assert!(names.len() > 20, "too few to be all: {names:?}");
+    assert_eq!(names.difference(&documented).collect::<Vec<_>>(), [] as [&&str; 0]);
+}
+
+#[test]
+fn the_readme_shows_what_its_commands_print() {
+    let blocks = code_blocks("README.md", "console");
+    assert!(!blocks.is_empty());
+    for block in blocks {
+        let (line, shown) = block.strip_prefix("$ shadowplan ").unwrap().split_once('\n').unwrap();
+        let ran =
+            Ran::from(Scratch::new().command(line).current_dir(project("")).output().unwrap());
+        assert!(shown.split("…\n").all(|part| ran.out.contains(part)), "{ran:?}");
+    }
+}
+
+#[test]
+fn every_flag_and_variable_is_documented() {
+    let scratch = Scratch::new();
+    let help: String =
+        commands(&scratch).iter().map(|it| scratch.run(&format!("{it} --help")).out).collect();
+    let is_name =
+        |word: &&str| word.len() > 2 && word.starts_with("--") || word.starts_with("SHADOWPLAN_");
+    assert_documented(words(&help).into_iter().filter(is_name));
+}
+
+#[test]
+fn every_setting_and_policy_key_is_documented() {
+    fn keys<'a>(schema: &'a Value, found: &mut Vec<&'a str>) {
+        let properties = schema["properties"].as_object().into_iter().flatten();
+        found.extend(properties.map(|(key, _)| key.trim_start_matches('$')));
+        let members = schema.as_object().into_iter().flat_map(|object| object.values());
+        members.chain(schema.as_array().into_iter().flatten()).for_each(|inner| keys(inner, found));
+    }
+    for schema in
+        ["config", "policy"].map(|name| Scratch::new().run(&format!("schema {name}")).json())
+    {
+        let mut found = Vec::new();
+        keys(&schema, &mut found);
+        assert_documented(found);
+    }
+}
+
+#[test]
+fn every_link_within_the_project_leads_somewhere() {
+    for (path, text) in pages() {
+        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets.filter(|target| !target.contains("://")) {
+            assert!(
+                path.parent().unwrap_or(Path::new("")).join(target).exists(),
+                "{path:?} links to {target}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_example_configuration_is_valid() {
+    let ran = Ran::from(
+        Scratch::new()
+            .command("validate --config")
+            .arg(project("config/shadowplan.yaml"))
+            .output()
+            .unwrap(),
+    );
+    assert!(ran.code == Some(0) && ran.out.contains("egress-only"), "{ran:?}");
+}

@@ -1,0 +1,86 @@
+//! Follows the manual's commands, word for word but for the addresses.
+
+use crate::harness::{Instance, Site, broker, unique};
+use crate::support::{Ran, Scratch, code_blocks, project, vector};
+use crate::traffic;
+
+/// Runs the `shadowplan` lines of a page's shell blocks. `before` is called ahead of each block.
+fn follow(page: &str, scratch: &Scratch, topic: &str, mut before: impl FnMut(usize)) -> Vec<Ran> {
+    let (mut service, mut ran) = (None::<Instance>, Vec::new());
+    for (index, block) in code_blocks(page, "sh").iter().enumerate() {
+        before(index);
+        for line in block.lines().filter_map(|line| line.strip_prefix("shadowplan ")) {
+            let mut command = scratch.command(&localized(line, topic));
+            command
+                .env("SHADOWPLAN_LISTEN", "127.0.0.1:0")
+                .env("SHADOWPLAN_GROUP", unique("group"));
+            command.envs(service.iter().map(|service| ("SHADOWPLAN_URL", &service.url)));
+            if line.starts_with("run ") {
+                service.insert(Instance::spawn(scratch, command)).caught_up();
+            } else {
+                ran.push(command.output().unwrap().into());
+            }
+        }
+    }
+    ran
+}
+
+fn localized(text: &str, topic: &str) -> String {
+    text.replace("kafka:9092", &broker().address).replace("agent-proofs", topic)
+}
+
+#[test]
+fn getting_started_works_as_written() {
+    const PAGE: &str = "docs/getting-started.md";
+    let (scratch, topic) = (Scratch::new(), broker().topic(2));
+    scratch.write("proofs/runs.jsonl", std::fs::read(vector("example/runs.jsonl")).unwrap());
+    scratch.write("trust-roots.json", std::fs::read(vector("trust-roots.json")).unwrap());
+    let [broad, narrow, config] = &code_blocks(PAGE, "yaml")[..] else {
+        panic!("the page has other files")
+    };
+    scratch.write("shadowplan.yaml", localized(config, &topic));
+
+    let ran = follow(PAGE, &scratch, &topic, |block| {
+        scratch.write("candidates/trifecta.yaml", if block < 3 { broad } else { narrow });
+    });
+
+    let codes: Vec<_> = ran.iter().map(|ran| ran.code.unwrap()).collect();
+    assert_eq!(codes, [0, 0, 0, 0, 0, 3], "{ran:#?}");
+    assert!(ran[2].out.contains("without tool:lookup_order, 3 of 100 runs"));
+    assert!(ran[3].out.contains("tool:lookup_order"));
+}
+
+#[test]
+fn the_readme_runs_on_a_stream_as_written() {
+    let (scratch, topic) = (Scratch::new(), broker().topic(1));
+    for file in ["trust-roots.json", "baseline.yaml", "candidates/egress-only.yaml"] {
+        scratch.write(file, std::fs::read(project("config").join(file)).unwrap());
+    }
+
+    let ran = follow("README.md", &scratch, &topic, |_| {});
+
+    assert!(ran[0].code == Some(3) && ran[0].out.contains("more runs"), "{ran:?}");
+}
+
+#[test]
+fn every_metric_is_documented() {
+    let mut site = Site::new(broker(), 1);
+    traffic::with_three_candidates(&mut site);
+    broker().produce(&site.topic, traffic::mixed(30, 40));
+    let instance = site.start();
+    instance.caught_up();
+    let page = std::fs::read_to_string(project("docs/metrics.md")).unwrap();
+
+    let metrics = instance.get("/metrics").1;
+
+    let names: Vec<_> = metrics
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next())
+        .collect();
+    assert!(names.len() > 20, "{metrics}");
+    let is_documented = |name: &&str| {
+        let name = name.trim_start_matches("shadowplan_").trim_start_matches("group_");
+        page.contains(&format!("`{name}`"))
+    };
+    assert_eq!(names.into_iter().filter(|name| !is_documented(name)).collect::<Vec<_>>(), [""; 0]);
+}
