@@ -17,6 +17,10 @@ pub(crate) trait Source: Send + Sync {
     /// on then knows of every record that was produced before the question.
     fn fresh_snapshot(&self) -> Arc<Snapshot>;
 
+    /// The same, after giving the figures a moment to take in those records. A pipeline that sends
+    /// proofs and then asks for an assessment gets one that has seen them.
+    fn settled_snapshot(&self) -> Arc<Snapshot>;
+
     /// Why this instance cannot answer for the group yet, if it cannot.
     fn unready(&self) -> Option<String>;
 

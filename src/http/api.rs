@@ -33,7 +33,7 @@ pub(super) async fn assessment(
     Query(question): Query<Question>,
 ) -> Response {
     let answer = service.answer(move |source| {
-        let snapshot = source.fresh_snapshot();
+        let snapshot = source.settled_snapshot();
         let (candidate, standing) =
             snapshot.candidate(&name).ok_or_else(|| no_candidate(&snapshot, &name))?;
         let loaded = candidate.policy.version();

@@ -175,10 +175,7 @@ impl Connection {
     ) -> KafkaError {
         let brokers = &self.brokers;
         KafkaError(match (code, complaints.latest.lock().as_ref()) {
-            (
-                Some(Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownPartition),
-                _,
-            ) => {
+            (Some(code), _) if is_about_missing_topic(code) => {
                 format!(
                     "the topic `{topic}` does not exist on {brokers}; create it, or check its name"
                 )
@@ -206,6 +203,10 @@ impl Connection {
 
 pub(super) fn code(error: rdkafka::error::KafkaError) -> Code {
     error.rdkafka_error_code().unwrap_or(Code::Unknown)
+}
+
+pub(super) fn is_about_missing_topic(code: Code) -> bool {
+    matches!(code, Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownPartition)
 }
 
 /// Whether the error says only that the broker did not answer.

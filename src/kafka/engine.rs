@@ -148,7 +148,7 @@ impl Engine {
         // Taken out, so that the rebalance can use the rest of the engine.
         let Some(mut group) = self.group.take_if(|group| group.has_joined) else { return Ok(()) };
         let polled = group.member.poll(Duration::ZERO, |rebalance| {
-            self.shared.note(Concern::Group, None::<String>);
+            self.shared.clear(Concern::Group);
             match rebalance {
                 Rebalance::Gained(partitions) => self.gain(partitions),
                 Rebalance::Revoked { partitions, were_lost } => {
@@ -190,6 +190,10 @@ impl Engine {
             self.holder.release(id);
             self.unsettled.remove(id);
             self.shared.duty.end(id);
+        }
+        // No later checkpoint would clear this.
+        if self.holder.owned().next().is_none() {
+            self.shared.clear(Concern::Storing);
         }
     }
 
@@ -311,9 +315,10 @@ impl Engine {
             Err(ReadError::OutOfRange) => self.unsettled.extend(self.holder.owned().cloned()),
             Err(ReadError::Other(error)) => self.shared.note(concern, Some(error)),
             Ok(()) if reader.is_idle() || !self.wave.records().is_empty() => {
-                self.shared.note(concern, None::<String>)
+                self.shared.clear(concern)
             }
-            Ok(()) => {}
+            // The survey reports a missing topic, and knows when it is back.
+            Ok(()) | Err(ReadError::NoTopic(_)) => {}
         }
 
         let mut work = self.shared.work.lock();

@@ -109,7 +109,7 @@ impl Fetcher {
                     )));
                 }
                 Err(ReadError::OutOfRange) => break Ok(None),
-                Err(ReadError::Other(error)) => break Err(error),
+                Err(error) => break Err(error.into()),
                 Ok(None) if self.reader.passed().get(id) >= Some(&bounds.end) => break Ok(None),
                 Ok(None) if Instant::now() > deadline => break Err(self.reader.explain(None)),
                 Ok(None) => {}

@@ -8,7 +8,9 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::client::{Complaints, Connection, KafkaError, REQUEST_TIMEOUT, code};
+use super::client::{
+    Complaints, Connection, KafkaError, REQUEST_TIMEOUT, code, is_about_missing_topic,
+};
 use super::topic_id;
 use crate::state::{Bounds, LogId, PartitionId};
 
@@ -63,7 +65,7 @@ impl Logs {
         // The topic exists, so a broker that does not know it is starting or stopping.
         let offsets = |at| {
             self.offsets(topic, count, at).map_err(|code| match code {
-                Code::UnknownTopicOrPartition | Code::UnknownPartition => Code::LeaderNotAvailable,
+                code if is_about_missing_topic(code) => Code::LeaderNotAvailable,
                 other => other,
             })
         };

@@ -10,7 +10,9 @@ use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
-use super::client::{Complaints, Connection, KafkaError, is_about_connection};
+use super::client::{
+    Complaints, Connection, KafkaError, is_about_connection, is_about_missing_topic,
+};
 use crate::state::PartitionId;
 
 pub(super) struct Member {
@@ -126,13 +128,7 @@ impl Member {
 }
 
 fn concerns_the_group(code: Code) -> bool {
-    let is_about_a_topic = [
-        Code::UnknownTopicOrPartition,
-        Code::UnknownTopic,
-        Code::UnknownPartition,
-        Code::AutoOffsetReset,
-    ];
-    !is_about_connection(code) && !is_about_a_topic.contains(&code)
+    !is_about_connection(code) && !is_about_missing_topic(code) && code != Code::AutoOffsetReset
 }
 
 /// Keeps a rebalance for [`Member::poll`], which answers it once the callback has returned.

@@ -9,7 +9,9 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::client::{Complaints, Connection, KafkaError, is_about_connection};
+use super::client::{
+    Complaints, Connection, KafkaError, is_about_connection, is_about_missing_topic,
+};
 use crate::shadow::{Place, Wave};
 use crate::state::{PartitionId, Start};
 
@@ -29,6 +31,8 @@ pub(super) enum Pace {
 pub(super) enum ReadError {
     /// Some partition's offset is no longer in its log. librdkafka does not say which.
     OutOfRange,
+    /// The broker does not know a topic, which it also says while it starts or stops.
+    NoTopic(KafkaError),
     Other(KafkaError),
 }
 
@@ -38,7 +42,7 @@ impl From<ReadError> for KafkaError {
             ReadError::OutOfRange => {
                 Self("records were removed from the topic while it was being read".to_owned())
             }
-            ReadError::Other(error) => error,
+            ReadError::NoTopic(error) | ReadError::Other(error) => error,
         }
     }
 }
@@ -114,6 +118,9 @@ impl Reader {
                 // librdkafka looks for a coordinator even though a reader needs none.
                 Some(code)
                     if is_about_connection(code) || code == Code::GroupAuthorizationFailed => {}
+                Some(code) if is_about_missing_topic(code) => {
+                    return Err(ReadError::NoTopic(self.explain(error)));
+                }
                 code => return Err(ReadError::Other(self.explain(code))),
             }
         }

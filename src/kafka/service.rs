@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
@@ -26,8 +26,8 @@ use crate::period::now_ms;
 use crate::shadow::{Counts, Place, Windows};
 use crate::state::{Codec, PartitionId, Terms, View};
 
-/// How long an answer waits for the log ends before it calls the lag unknown.
-const SURVEY_PATIENCE: Duration = Duration::from_secs(2);
+/// How long an answer waits for the log ends, or for the figures to reach them.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Service {
     pub shared: Arc<Shared>,
@@ -163,6 +163,10 @@ impl Shared {
         problems.extend(problem.map(|problem| (concern, problem)));
     }
 
+    pub(super) fn clear(&self, concern: Concern) {
+        self.note(concern, None::<&str>);
+    }
+
     pub(super) fn state_topic_is_ready(&self) {
         self.state_topic.get_or_init(|| ());
     }
@@ -189,7 +193,7 @@ impl Shared {
         let is_wanted = |key: &_| View::wants(&self.terms.load(), key);
         let mut stored = store.read_all(&logs, &mut bookmark, &self.view, is_wanted)?;
         drop(logs);
-        self.note(Concern::Following, None::<String>);
+        self.clear(Concern::Following);
         while !self.is_stopping() {
             self.view.follow(stored, &self.terms.load());
             stored = store.read_on(&bookmark, &self.view, is_wanted)?;
@@ -210,6 +214,12 @@ impl Shared {
         let mut slot = self.fetcher.lock();
         let fetcher = slot.take().map_or_else(|| Fetcher::new(&self.connection), Ok)?;
         ask(slot.insert(fetcher))
+    }
+
+    /// Whether the broker has just said where the partitions end.
+    fn survey_now(&self) -> bool {
+        let is_reachable = !self.problems.lock().contains_key(&Concern::Broker);
+        is_reachable && self.surveyor.refresh(PATIENCE)
     }
 
     fn snapshot_with(&self, knows_ends: bool) -> Arc<Snapshot> {
@@ -257,8 +267,16 @@ impl Source for Shared {
     }
 
     fn fresh_snapshot(&self) -> Arc<Snapshot> {
-        let is_reachable = !self.problems.lock().contains_key(&Concern::Broker);
-        self.snapshot_with(is_reachable && self.surveyor.refresh(SURVEY_PATIENCE))
+        self.snapshot_with(self.survey_now())
+    }
+
+    fn settled_snapshot(&self) -> Arc<Snapshot> {
+        let knows_ends = self.survey_now();
+        let (asked, deadline) = (self.surveyor.latest.load_full(), Instant::now() + PATIENCE);
+        while knows_ends && !self.view.has_reached(&asked.logs) && Instant::now() < deadline {
+            std::thread::sleep(PATIENCE / 100);
+        }
+        self.snapshot_with(knows_ends)
     }
 
     fn unready(&self) -> Option<String> {

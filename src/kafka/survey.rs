@@ -67,9 +67,8 @@ impl Surveyor {
             {
                 earlier.push_back((Instant::now(), bounds.clone()));
             }
-            while earlier.get(1).is_some_and(|(at, _)| at.elapsed() > tolerance) {
-                earlier.pop_front();
-            }
+            // After a start or an outage nothing older is known, so all that is there is due.
+            earlier.retain(|(at, _)| at.elapsed() <= tolerance);
 
             let mut survey =
                 Survey { outcome: Some(outcome), logs: self.latest.load().logs.clone() };

@@ -54,6 +54,12 @@ impl View {
         summary
     }
 
+    /// Whether live reading has come to the end of each of these logs.
+    pub fn has_reached(&self, logs: &BTreeMap<PartitionId, LogEnd>) -> bool {
+        let reached = |id| self.books.get(id)?.progress.map(|progress| progress.reached);
+        logs.iter().all(|(id, log)| reached(id) >= Some(log.end))
+    }
+
     /// One fingerprint's counts in each bucket of a window.
     pub fn history(
         &self,

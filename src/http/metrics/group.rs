@@ -59,6 +59,8 @@ fn traffic(page: &mut Page, baseline: &Standing, windows: &[String]) {
     by_window("group_disagreements", "Recorded checks that differ from the baseline.", |it| {
         it.counts.disagreements
     });
+    page.gauge("group_distinct_runs", "An estimate of the different runs in the longest window.")
+        .count(&[], baseline.figures.sample().detail().distinct_runs());
 }
 
 fn partitions(page: &mut Page, stream: &Stream) {
@@ -78,6 +80,11 @@ fn partitions(page: &mut Page, stream: &Stream) {
     by_partition("group_partition_lag_records", "Offsets not yet read live.", |it| it.lag);
     by_partition("group_partition_behind", "1 while its figures are stale or missing.", |it| {
         (it.state != PartitionState::Current).into()
+    });
+    by_partition("group_partition_resets", "Times it was truncated or re-created.", |it| it.resets);
+    let help = "Copies of runs since this time are caught. 0 while all are.";
+    by_partition("group_partition_duplicates_since_timestamp_seconds", help, |it| {
+        (it.duplicates_since_ms.unwrap_or_default() / 1000).unsigned_abs()
     });
 }
 
