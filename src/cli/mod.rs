@@ -104,9 +104,9 @@ pub fn main() -> ExitCode {
     match outcome {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {
-            if !error
+            if error
                 .downcast_ref()
-                .is_some_and(|OutputError(error)| error.kind() == ErrorKind::BrokenPipe)
+                .is_none_or(|OutputError(error)| error.kind() != ErrorKind::BrokenPipe)
             {
                 eprintln!("{error:?}");
             }

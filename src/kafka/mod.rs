@@ -6,6 +6,7 @@
 //! The group [`member`] only learns which partitions are this instance's. Records come through plain
 //! [`reader`]s, which can be pointed at any offset at any time, outside rebalance callbacks.
 
+mod answers;
 mod client;
 mod duty;
 mod embedded;

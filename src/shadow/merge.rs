@@ -13,7 +13,7 @@ macro_rules! merge_fields {
         impl $crate::shadow::Merge for $type {
             fn merge(&mut self, other: &Self) {
                 let Self { $($field),+ } = other;
-                $(self.$field.merge($field);)+
+                $($crate::shadow::Merge::merge(&mut self.$field, $field);)+
             }
         }
     };

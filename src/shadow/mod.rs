@@ -19,8 +19,7 @@ mod tally;
 mod timeline;
 mod wave;
 
-pub(crate) use compare::{Point, points};
-pub(crate) use detail::{Breakdown, Detail, Example, Name, OTHER, Reject, Row};
+pub(crate) use detail::{Breakdown, Example, Name, OTHER, Row};
 pub(crate) use evaluate::{Counted, Filing, Finding, Novelty, evaluate};
 pub(crate) use lineup::{Candidate, Lineup};
 pub(crate) use merge::Merge;

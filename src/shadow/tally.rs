@@ -36,7 +36,7 @@ impl Tally {
     pub fn merge_without_detail(&mut self, other: &Self) {
         self.evidence.merge(&other.evidence);
         self.counts.merge(&other.counts);
-        self.by_rule.merge(&other.by_rule);
+        Merge::merge(&mut self.by_rule, &other.by_rule);
         self.excused_runs.merge(&other.excused_runs);
     }
 

@@ -1,32 +1,18 @@
-//! The partitions that this instance owns: taking them over, choosing what to read next, and saying
-//! what to store.
+//! The partitions that this instance owns: what to read next, and what to store.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::PartitionId;
-use super::checkpoint::{Checkpoint, Entry, Key, Stored};
-use super::ledger::{Ledger, LogId, Progress, Terms};
-use super::ranges;
-use super::recent::{Recent, Segment};
-use super::view::{Books, View};
+use super::checkpoint::{Checkpoint, Entry, Key};
+use super::ledger::{LogId, Progress, Terms};
+use super::recent::Recent;
+use super::view::View;
 use crate::digest::Digest;
 use crate::period::Period;
-use crate::shadow::Tally;
 
 /// Each backfill has a memory of recent runs of its own, so only a few run at once.
 const BACKFILLS_AT_ONCE: usize = 4;
-
-/// What the broker says of a partition.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Bounds {
-    pub log: LogId,
-    pub start: i64,
-    /// The first offset that the longest window could hold.
-    pub window_start: i64,
-    pub end: i64,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lane {
@@ -53,14 +39,14 @@ pub(super) struct Owned {
     pub live: Cursor,
     pub backfill: Option<Cursor>,
     /// The lowest offset that is worth reading: no ledger starts earlier, or the log does not.
-    bottom: i64,
+    pub bottom: i64,
     /// What the live cursor's memory was built under.
-    lineage: Digest,
+    pub lineage: Digest,
     /// A record differed from the anchor, so nothing is counted until the next takeover.
     pub is_truncated: bool,
     pub unstored_ledgers: BTreeSet<Digest>,
     /// The offset from which the memory of recent runs is not stored yet.
-    unstored_runs: i64,
+    pub unstored_runs: i64,
 }
 
 pub(super) struct Cursor {
@@ -71,109 +57,12 @@ pub(super) struct Cursor {
     pub counts_from: i64,
 }
 
-/// What a takeover found wrong with the log, in offsets.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Damage {
-    /// Counted before, and no longer in the log.
-    pub voided: Option<u64>,
-    /// Removed by retention before some policy counted them.
-    pub expired: u64,
-}
-
 impl Holder {
     pub fn new(view: Arc<View>) -> Self {
         Self { view, partitions: BTreeMap::new(), tickets: 0 }
     }
 
-    /// Stops taking in others' checkpoints of a partition. Bounds that are asked for after this are
-    /// then newer than anything counted, so an end that is too low is a sure sign of truncation.
-    pub fn claim(&self, id: &PartitionId) {
-        self.view.edit(id, |books| books.is_owned = true);
-    }
-
-    /// Brings a claimed partition in line with the state topic, the log and the terms. Call it on gaining
-    /// the partition, and again when the terms change or a reader finds its offset out of range.
-    ///
-    /// `first_stamp_ms` looks up the timestamp of the log's first record, which dates a loss.
-    pub fn take_over(
-        &mut self,
-        id: &PartitionId,
-        stored: Stored,
-        bounds: Bounds,
-        terms: &Terms,
-        now_ms: i64,
-        first_stamp_ms: impl FnOnce() -> Option<i64>,
-    ) -> Damage {
-        let before = self.partitions.remove(id);
-        let is_truncated = before.as_ref().is_some_and(|owned| owned.is_truncated);
-        let (mut damage, mut segments) = (Damage::default(), Vec::new());
-        let (lineages, progress, wanted, bottom) = self.view.edit(id, |books| {
-            for (key, entry) in stored {
-                match entry {
-                    Ok(Some(Entry::Runs(segment))) => {
-                        books.unreadable.remove(&key);
-                        segments.push(segment);
-                    }
-                    other => books.offer(key, other, terms),
-                }
-            }
-            damage.voided = books.reset_if_replaced(bounds, is_truncated, terms, now_ms);
-            let progress = books.progress_from(bounds);
-            let bottom =
-                books.ledgers.values().filter(|it| it.holds_under(terms)).map(|it| it.floor).min();
-            let bottom = bottom
-                .unwrap_or(i64::MAX)
-                .min(bounds.window_start)
-                .min(progress.reached)
-                .max(bounds.start);
-            let wanted = (progress.reached - terms.horizon).max(bottom)..progress.reached;
-            let lineages = books.usable_lineages(&progress, &wanted, terms);
-            books.open_ledgers(id, bounds.window_start.min(progress.reached), terms);
-            (lineages, progress, wanted, bottom)
-        });
-
-        let has_loss = |books: &Books| {
-            books.ledgers.values().any(|it| it.gaps(0..bounds.start).next().is_some())
-        };
-        if self.view.books.get(id).is_some_and(|books| has_loss(&books)) {
-            let cell = terms.windows.cell(first_stamp_ms().unwrap_or(now_ms).min(now_ms), now_ms);
-            damage.expired =
-                self.view.edit(id, |books| books.write_off(bounds.start, cell, terms, now_ms));
-        }
-
-        let lineage = progress.lineage(&terms.basis);
-        let (recent, unstored_runs) = match before.filter(|owned| lineages.contains(&owned.lineage))
-        {
-            Some(owned)
-                if owned.live.recent.end() >= wanted.start
-                    && owned.live.counts_from <= wanted.end =>
-            {
-                (owned.live.recent, if owned.lineage == lineage { owned.unstored_runs } else { 0 })
-            }
-            _ => restore_recent(&segments, &lineages, lineage, wanted, terms),
-        };
-        // Reading the anchor again shows whether the log still holds what was counted.
-        let anchor =
-            progress.anchor.map(|anchor| anchor.offset).filter(|offset| *offset >= bounds.start);
-        let mut live = self.cursor(recent, progress.reached);
-        live.recent.skip_to(bounds.start);
-        live.start.offset = live.recent.end().min(anchor.unwrap_or(i64::MAX));
-        let unstored_ledgers =
-            terms.lineup.all().iter().map(|candidate| candidate.fingerprint).collect();
-        let owned = Owned {
-            live,
-            backfill: None,
-            bottom,
-            lineage,
-            is_truncated: false,
-            unstored_ledgers,
-            unstored_runs,
-        };
-        self.partitions.insert(id.clone(), owned);
-        damage
-    }
-
-    fn cursor(&mut self, recent: Recent, counts_from: i64) -> Cursor {
+    pub(super) fn cursor(&mut self, recent: Recent, counts_from: i64) -> Cursor {
         self.tickets += 1;
         Cursor { start: Start { ticket: self.tickets, offset: recent.end() }, recent, counts_from }
     }
@@ -282,9 +171,7 @@ impl Holder {
     /// Treats a partition's ledgers as not stored, and with `with_runs` its memory of runs too.
     pub fn store_again(&mut self, id: &PartitionId, terms: &Terms, with_runs: bool) {
         let Some(owned) = self.partitions.get_mut(id) else { return };
-        owned
-            .unstored_ledgers
-            .extend(terms.lineup.all().iter().map(|candidate| candidate.fingerprint));
+        owned.unstored_ledgers.extend(terms.fingerprints());
         if with_runs {
             owned.unstored_runs = 0;
         }
@@ -300,108 +187,6 @@ impl Owned {
             _ if self.is_truncated => None,
             Lane::Live => Some(&mut self.live),
             Lane::Backfill => self.backfill.as_mut(),
-        }
-    }
-}
-
-/// The memory from stored segments, and the offset from which it needs storing again.
-fn restore_recent(
-    segments: &[Segment],
-    usable: &BTreeSet<Digest>,
-    current: Digest,
-    wanted: Range<i64>,
-    terms: &Terms,
-) -> (Recent, i64) {
-    let segments = segments.iter().filter(|segment| usable.contains(&segment.lineage));
-    let is_current = segments.clone().all(|segment| segment.lineage == current);
-    let recent = Recent::restored(terms.horizon, wanted, segments);
-    let unstored = if is_current { recent.end() } else { 0 };
-    (recent, unstored)
-}
-
-impl Books {
-    /// Starts anew if the log no longer holds what was counted, and says how much that voids.
-    fn reset_if_replaced(
-        &mut self,
-        bounds: Bounds,
-        is_truncated: bool,
-        terms: &Terms,
-        now_ms: i64,
-    ) -> Option<u64> {
-        let old = self
-            .progress
-            .filter(|old| is_truncated || old.log != bounds.log || old.reached > bounds.end)?;
-        self.progress = Some(Progress { resets: old.resets + 1, ..Progress::new(bounds) });
-        // What is void may have held the very changes that would fail a candidate, so the windows
-        // say that evidence is missing for as long as they would have held it.
-        let last_ms = old.anchor.and_then(|anchor| anchor.stamp_ms).unwrap_or(now_ms).min(now_ms);
-        let mut voided = 0;
-        for ledger in self.ledgers.values_mut() {
-            let lost = Tally::of_lost(ledger.covered.len());
-            *ledger = Ledger::new(terms, bounds.window_start);
-            ledger.rolling.add(&terms.windows, terms.windows.cell(last_ms, now_ms), now_ms, &lost);
-            voided = voided.max(lost.evidence.lost);
-        }
-        Some(voided)
-    }
-
-    fn progress_from(&mut self, bounds: Bounds) -> Progress {
-        let progress = self.progress.get_or_insert(Progress::new(bounds));
-        progress.reached = progress.reached.max(bounds.start);
-        *progress
-    }
-
-    /// A memory that was built under earlier keys still serves, if a ledger shows that the keys
-    /// added since made no difference to any of its offsets.
-    fn usable_lineages(
-        &self,
-        progress: &Progress,
-        offsets: &Range<i64>,
-        terms: &Terms,
-    ) -> BTreeSet<Digest> {
-        let vouches = |ledger: &&Ledger| {
-            ledger.basis != terms.basis
-                && ledger.holds_under(terms)
-                && ledger.covered.gaps(offsets.clone()).next().is_none()
-        };
-        let earlier = self.ledgers.values().find(vouches).map(|ledger| &ledger.basis);
-        earlier.into_iter().chain([&terms.basis]).map(|basis| progress.lineage(basis)).collect()
-    }
-
-    /// Gives each loaded fingerprint a ledger that holds under `terms`, unless its checkpoint
-    /// cannot be read.
-    fn open_ledgers(&mut self, id: &PartitionId, floor: i64, terms: &Terms) {
-        self.ledgers
-            .retain(|fingerprint, ledger| terms.has(*fingerprint) && ledger.holds_under(terms));
-        for fingerprint in terms.lineup.all().iter().map(|candidate| candidate.fingerprint) {
-            if !self.unreadable.contains_key(&Key::Counts(id.clone(), fingerprint)) {
-                let ledger =
-                    self.ledgers.entry(fingerprint).or_insert_with(|| Ledger::new(terms, floor));
-                ledger.basis = Arc::clone(&terms.basis);
-            }
-        }
-    }
-
-    /// Counts the gaps before `start` as lost, and returns the most that any ledger lost.
-    fn write_off(&mut self, start: i64, cell: Option<i64>, terms: &Terms, now_ms: i64) -> u64 {
-        let write_off = |ledger: &mut Ledger| {
-            let lost = ranges::count(ledger.gaps(0..start));
-            ledger.covered.add(ledger.floor..start);
-            ledger.rolling.add(&terms.windows, cell, now_ms, &Tally::of_lost(lost));
-            lost
-        };
-        self.ledgers.values_mut().map(write_off).max().unwrap_or_default()
-    }
-}
-
-impl Progress {
-    fn new(bounds: Bounds) -> Self {
-        Self {
-            log: bounds.log,
-            resets: 0,
-            reached: bounds.window_start,
-            anchor: None,
-            duplicates_since_ms: None,
         }
     }
 }

@@ -55,8 +55,12 @@ impl Terms {
         Ok(Self { lineup: Arc::new(lineup), windows, horizon: horizon.into(), basis })
     }
 
+    pub(super) fn fingerprints(&self) -> impl Iterator<Item = Digest> {
+        self.lineup.all().iter().map(|candidate| candidate.fingerprint)
+    }
+
     pub fn has(&self, fingerprint: Digest) -> bool {
-        self.lineup.all().iter().any(|candidate| candidate.fingerprint == fingerprint)
+        self.fingerprints().any(|loaded| loaded == fingerprint)
     }
 
     /// Each fingerprint that is being counted, once, with its place in the lineup.

@@ -15,15 +15,17 @@ mod ledger;
 mod ranges;
 mod recent;
 mod standings;
+mod takeover;
 mod view;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use checkpoint::{Codec, Entry, Key, Stored};
-pub(crate) use holder::{Bounds, Holder, Lane, Start, Writes};
+pub(crate) use holder::{Holder, Lane, Start, Writes};
 pub(crate) use ledger::{LogId, Terms};
 pub(crate) use standings::LogEnd;
+pub(crate) use takeover::Bounds;
 pub(crate) use view::View;
 
 use crate::shadow::Place;
@@ -35,6 +37,7 @@ pub(crate) struct PartitionId {
 }
 
 impl PartitionId {
+    #[cfg(test)]
     pub fn place(&self, offset: i64) -> Place {
         Place::Topic { topic: Arc::clone(&self.topic), partition: self.partition, offset }
     }

@@ -77,6 +77,11 @@ impl Recent {
         self.start + self.slots.len() as i64
     }
 
+    /// Whether reading on from [`Self::end`] leaves out no offset from `offset` on.
+    pub fn can_serve_from(&self, offset: i64) -> bool {
+        (self.start..=self.end()).contains(&offset)
+    }
+
     /// Notes a genuine run at `offset`, which is [`Self::end`] or later.
     pub fn see(
         &mut self,

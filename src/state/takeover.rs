@@ -1,0 +1,238 @@
+//! Taking a partition over: reconciling its checkpoints with its log and with this instance's terms.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::checkpoint::{Entry, Key, Stored};
+use super::holder::{Holder, Owned};
+use super::ledger::{Ledger, LogId, Progress, Terms};
+use super::recent::{Recent, Segment};
+use super::view::Books;
+use super::{PartitionId, ranges};
+use crate::digest::Digest;
+use crate::shadow::Tally;
+
+/// What the broker says of a partition.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bounds {
+    pub log: LogId,
+    pub start: i64,
+    /// The first offset that the longest window could hold.
+    pub window_start: i64,
+    pub end: i64,
+}
+
+/// What a takeover found wrong with the log, in offsets.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Damage {
+    /// Counted before, and no longer in the log.
+    pub voided: Option<u64>,
+    /// Removed by retention before some policy counted them.
+    pub expired: u64,
+}
+
+/// Where live reading goes on, and what it has to remember there.
+struct Resumption {
+    progress: Progress,
+    bottom: i64,
+    remembered: Range<i64>,
+    /// A memory of runs can be used if it was built under one of these.
+    lineages: BTreeSet<Digest>,
+}
+
+impl Holder {
+    /// Stops taking in others' checkpoints of a partition. Bounds that are asked for after this are
+    /// then newer than anything counted, so an end that is too low is a sure sign of truncation.
+    pub fn claim(&self, id: &PartitionId) {
+        self.view.edit(id, |books| books.is_owned = true);
+    }
+
+    /// Brings a claimed partition in line with the state topic, the log and the terms. Call it on
+    /// gaining the partition, and again when the terms change or an offset is out of range.
+    ///
+    /// `first_stamp_ms` looks up the timestamp of the log's first record, which dates a loss.
+    pub fn take_over(
+        &mut self,
+        id: &PartitionId,
+        stored: Stored,
+        bounds: Bounds,
+        terms: &Terms,
+        now_ms: i64,
+        first_stamp_ms: impl FnOnce() -> Option<i64>,
+    ) -> Damage {
+        let before = self.partitions.remove(id);
+        let is_truncated = before.as_ref().is_some_and(|owned| owned.is_truncated);
+        let mut damage = Damage::default();
+        let (segments, resumption) = self.view.edit(id, |books| {
+            let segments = books.restore(stored, terms);
+            damage.voided = books.reset_if_replaced(bounds, is_truncated, terms, now_ms);
+            (segments, books.resume(id, bounds, terms))
+        });
+        if self.view.edit(id, |books| books.has_gaps_before(bounds.start)) {
+            let cell = terms.windows.cell(first_stamp_ms().unwrap_or(now_ms).min(now_ms), now_ms);
+            damage.expired =
+                self.view.edit(id, |books| books.write_off(bounds.start, cell, terms, now_ms));
+        }
+
+        let Resumption { progress, bottom, .. } = resumption;
+        let lineage = progress.lineage(&terms.basis);
+        let (recent, unstored_runs) = resumption.memory(before, &segments, lineage, terms);
+        let mut live = self.cursor(recent, progress.reached);
+        // Reading the anchor again shows whether the log still holds what was counted.
+        if let Some(anchor) = progress.anchor.filter(|anchor| anchor.offset >= bounds.start) {
+            live.start.offset = live.start.offset.min(anchor.offset);
+        }
+        let unstored_ledgers = terms.fingerprints().collect();
+        let owned = Owned {
+            live,
+            backfill: None,
+            bottom,
+            lineage,
+            is_truncated: false,
+            unstored_ledgers,
+            unstored_runs,
+        };
+        self.partitions.insert(id.clone(), owned);
+        damage
+    }
+}
+
+impl Resumption {
+    /// The memory of runs that was kept or else stored, and the offset from which it needs storing
+    /// under the `current` lineage.
+    fn memory(
+        self,
+        before: Option<Owned>,
+        segments: &[Segment],
+        current: Digest,
+        terms: &Terms,
+    ) -> (Recent, i64) {
+        let is_usable = |owned: &Owned| {
+            self.lineages.contains(&owned.lineage)
+                && owned.live.recent.can_serve_from(self.remembered.start)
+        };
+        if let Some(owned) = before.filter(is_usable) {
+            return (
+                owned.live.recent,
+                if owned.lineage == current { owned.unstored_runs } else { 0 },
+            );
+        }
+        let segments = segments.iter().filter(|segment| self.lineages.contains(&segment.lineage));
+        let is_stored = segments.clone().all(|segment| segment.lineage == current);
+        let recent = Recent::restored(terms.horizon, self.remembered, segments);
+        let unstored = if is_stored { recent.end() } else { 0 };
+        (recent, unstored)
+    }
+}
+
+impl Books {
+    /// Takes in what the state topic holds, and returns the segments of the memory of runs.
+    fn restore(&mut self, stored: Stored, terms: &Terms) -> Vec<Segment> {
+        let mut segments = Vec::new();
+        for (key, entry) in stored {
+            match entry {
+                Ok(Some(Entry::Runs(segment))) => {
+                    self.unreadable.remove(&key);
+                    segments.push(segment);
+                }
+                other => self.offer(key, other, terms),
+            }
+        }
+        segments
+    }
+
+    /// Starts anew if the log no longer holds what was counted, and says how much that voids.
+    fn reset_if_replaced(
+        &mut self,
+        bounds: Bounds,
+        is_truncated: bool,
+        terms: &Terms,
+        now_ms: i64,
+    ) -> Option<u64> {
+        let old = self
+            .progress
+            .filter(|old| is_truncated || old.log != bounds.log || old.reached > bounds.end)?;
+        self.progress = Some(Progress { resets: old.resets + 1, ..Progress::new(bounds) });
+        // What is void may have held the very changes that would fail a candidate, so the windows
+        // say that evidence is missing for as long as they would have held it.
+        let last_ms = old.anchor.and_then(|anchor| anchor.stamp_ms).unwrap_or(now_ms).min(now_ms);
+        let mut voided = 0;
+        for ledger in self.ledgers.values_mut() {
+            let lost = Tally::of_lost(ledger.covered.len());
+            *ledger = Ledger::new(terms, bounds.window_start);
+            ledger.rolling.add(&terms.windows, terms.windows.cell(last_ms, now_ms), now_ms, &lost);
+            voided = voided.max(lost.evidence.lost);
+        }
+        Some(voided)
+    }
+
+    /// Settles where reading goes on, and makes the ledgers ready for it.
+    fn resume(&mut self, id: &PartitionId, bounds: Bounds, terms: &Terms) -> Resumption {
+        let progress = self.progress.get_or_insert(Progress::new(bounds));
+        progress.reached = progress.reached.max(bounds.start);
+        let (progress, new_floor) = (*progress, bounds.window_start.min(progress.reached));
+
+        self.ledgers
+            .retain(|fingerprint, ledger| terms.has(*fingerprint) && ledger.holds_under(terms));
+        let bottom = self
+            .ledgers
+            .values()
+            .map(|ledger| ledger.floor)
+            .fold(new_floor, i64::min)
+            .max(bounds.start);
+        let remembered = (progress.reached - terms.horizon).max(bottom)..progress.reached;
+        let lineages = self.usable_lineages(&progress, &remembered, terms);
+
+        let is_readable =
+            |it: &Digest| !self.unreadable.contains_key(&Key::Counts(id.clone(), *it));
+        for fingerprint in terms.fingerprints().filter(is_readable) {
+            let ledger =
+                self.ledgers.entry(fingerprint).or_insert_with(|| Ledger::new(terms, new_floor));
+            ledger.basis = Arc::clone(&terms.basis);
+        }
+        Resumption { progress, bottom, remembered, lineages }
+    }
+
+    /// A memory that was built under earlier keys still serves, if a ledger shows that the keys
+    /// added since made no difference to any of its offsets.
+    fn usable_lineages(
+        &self,
+        progress: &Progress,
+        offsets: &Range<i64>,
+        terms: &Terms,
+    ) -> BTreeSet<Digest> {
+        let vouches = |ledger: &&Ledger| {
+            ledger.basis != terms.basis && ledger.covered.gaps(offsets.clone()).next().is_none()
+        };
+        let earlier = self.ledgers.values().find(vouches).map(|ledger| &ledger.basis);
+        earlier.into_iter().chain([&terms.basis]).map(|basis| progress.lineage(basis)).collect()
+    }
+
+    fn has_gaps_before(&self, start: i64) -> bool {
+        self.ledgers.values().any(|ledger| ledger.gaps(0..start).next().is_some())
+    }
+
+    /// Counts the gaps before `start` as lost, and returns the most that any ledger lost.
+    fn write_off(&mut self, start: i64, cell: Option<i64>, terms: &Terms, now_ms: i64) -> u64 {
+        let write_off = |ledger: &mut Ledger| {
+            let lost = ranges::count(ledger.gaps(0..start));
+            ledger.covered.add(ledger.floor..start);
+            ledger.rolling.add(&terms.windows, cell, now_ms, &Tally::of_lost(lost));
+            lost
+        };
+        self.ledgers.values_mut().map(write_off).max().unwrap_or_default()
+    }
+}
+
+impl Progress {
+    fn new(bounds: Bounds) -> Self {
+        Self {
+            log: bounds.log,
+            resets: 0,
+            reached: bounds.window_start,
+            anchor: None,
+            duplicates_since_ms: None,
+        }
+    }
+}
