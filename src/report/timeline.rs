@@ -9,9 +9,8 @@ use crate::policy::{Change, Labels, Outcome};
 use crate::shadow::{Candidate, Lineup, Place, Side, Step, Timeline};
 use crate::text::{capitalized, counted, utc};
 
-/// The tools, and the turns of the context, that a summary spells out.
+/// The tools that a summary spells out.
 const MAX_TOOLS: usize = 12;
-const MAX_TAINTS: usize = 5;
 
 /// What a candidate does to one run. Names stand between backticks.
 pub(crate) struct Summary {
@@ -39,7 +38,7 @@ pub(crate) fn summary(timeline: &Timeline) -> Summary {
         ("Other changes", other_changes(timeline, index)),
     ];
     facts.retain(|(_, lines)| !lines.is_empty());
-    let at = format!("step {}, `{}`", step.sequence, step.subject.unwrap_or(step.type_name));
+    let at = step_words(step);
     let headline = match change {
         Change::NewlyDenied => format!("Would have been stopped at {at}"),
         Change::NewlyNeedsApproval => format!("Would have waited for approval at {at}"),
@@ -62,12 +61,13 @@ fn unchanged(timeline: &Timeline) -> String {
 }
 
 fn taint(timeline: &Timeline, index: usize) -> Vec<String> {
-    let notes = timeline.taint_before(index);
-    let latest = notes.iter().skip(notes.len().saturating_sub(MAX_TAINTS));
-    let line = |(step, note): &(&Step, &str)| {
-        format!("step {}, `{}`: {note}", step.sequence, step.subject.unwrap_or(step.type_name))
-    };
-    latest.map(line).collect()
+    let lead = if timeline.labels() == Some(Labels::Recorded) { "after " } else { "" };
+    let notes = timeline.taint_before(index).into_iter();
+    notes.map(|(step, note)| format!("{lead}{}: {note}", step_words(step))).collect()
+}
+
+fn step_words(step: &Step) -> String {
+    format!("step {}, `{}`", step.sequence, step.subject.unwrap_or(step.type_name))
 }
 
 fn already_run(timeline: &Timeline, index: usize) -> String {
@@ -77,7 +77,7 @@ fn already_run(timeline: &Timeline, index: usize) -> String {
     }
     let listed = calls.iter().take(MAX_TOOLS).map(|(tool, count)| match count {
         1 => format!("`{tool}`"),
-        _ => format!("`{tool}` ({count} times)"),
+        _ => format!("`{tool}` ({})", counted(*count, "time")),
     });
     let more = (calls.len() > MAX_TOOLS).then(|| format!("and {} more", calls.len() - MAX_TOOLS));
     let listed: Vec<_> = listed.chain(more).collect();
@@ -113,8 +113,8 @@ pub(crate) fn labels_words(labels: Labels) -> &'static str {
 /// What kind of step it is, and what the live guard did there.
 pub(crate) fn event_words<'a>(step: &Step<'a>) -> &'a str {
     match step.guard_denied {
-        Some(true) => "guard denied",
-        Some(false) => "guard allowed",
+        Some(true) => "check, denied live",
+        Some(false) => "check, allowed live",
         None => step.type_name,
     }
 }
@@ -152,7 +152,7 @@ pub(crate) fn explanation(
             lines.iter().for_each(|line| page.item(vec![words(format!("{label}: {line}"))]));
         }
         if change.is_some() || timelines.len() == 1 {
-            if let Some(labels) = timeline.labels {
+            if let Some(labels) = timeline.labels() {
                 page.item(vec![words(format!("Labels: {}", labels_words(labels)))]);
             }
             steps(&mut page, timeline);

@@ -1,16 +1,21 @@
 //! One run, step by step, under the baseline and a candidate. It is judged and compared by the same
 //! code as the counts. It holds none of the run's data, so whatever shows it cannot leak any.
 
+use std::mem::replace;
+
 use super::compare::{NO_RULE, Point, points};
 use crate::policy::{Change, Labels, Outcome, Policy, Probe, Rule, Ruling, Sheet};
 use crate::proof::{Event, EventKind, Run};
+
+/// A context only grows, so its latest changes tell of the earlier ones too.
+const MAX_TAINTS: usize = 5;
 
 pub(crate) struct Timeline<'a> {
     pub proof_id: String,
     pub agent: &'a str,
     pub time_ms: Option<f64>,
-    /// Present if either side is a flow policy.
-    pub labels: Option<Labels>,
+    /// The baseline's and the candidate's. Only a flow policy has any.
+    labels: (Option<Labels>, Option<Labels>),
     /// One for each event.
     pub steps: Vec<Step<'a>>,
     /// Whether a call is recorded before the guard's check of it, and not after.
@@ -21,7 +26,7 @@ pub(crate) struct Step<'a> {
     pub sequence: f64,
     /// Since the first event.
     pub elapsed_ms: f64,
-    pub kind: EventKind,
+    kind: EventKind,
     pub type_name: &'a str,
     pub subject: Option<&'a str>,
     /// Whether the live guard denied the call, if this is a check that it recorded.
@@ -70,13 +75,9 @@ impl<'a> Timeline<'a> {
                 entry.map(|entry| entry.reason.as_str())
             });
         }
-        let labels = old.labels.max(new.labels);
-        for (event, note) in old.notes.into_iter().flatten() {
-            steps[event].before.notes.push(note);
-        }
-        for (event, note) in new.notes.into_iter().flatten() {
-            steps[event].after.notes.push(note);
-        }
+        let labels = (old.labels, new.labels);
+        add_notes(&mut steps, old, |step| &mut step.before);
+        add_notes(&mut steps, new, |step| &mut step.after);
         Ok(Self {
             proof_id: run.proof_id().into_owned(),
             agent: run.agent(),
@@ -87,8 +88,12 @@ impl<'a> Timeline<'a> {
         })
     }
 
-    /// The place of the first step at which the two sides part, with the kind of change. Every later
-    /// step belongs to a run that enforcing the candidate might have changed.
+    /// Where the labels came from, if either side is a flow policy.
+    pub fn labels(&self) -> Option<Labels> {
+        self.labels.0.max(self.labels.1)
+    }
+
+    /// The place of the first step at which the two sides part, with the kind of change.
     pub fn first_change(&self) -> Option<(usize, Change)> {
         self.steps.iter().enumerate().find_map(|(index, step)| Some((index, step.change?)))
     }
@@ -101,32 +106,42 @@ impl<'a> Timeline<'a> {
 
     /// The tool calls that had started before the step at `index`.
     pub fn tools_before(&self, index: usize) -> impl Iterator<Item = &Step<'a>> {
-        let earlier = &self.steps[..index];
-        let is_call = |step: &Step| matches!(step.kind, EventKind::ToolCall | EventKind::LlmCall);
-        let is_check = self.steps[index].kind == EventKind::PolicyEvaluated;
-        let checked =
-            earlier.iter().rposition(is_call).filter(|_| is_check && self.calls_come_first);
-        let others = earlier.iter().enumerate().filter(move |(place, _)| Some(*place) != checked);
-        others.map(|(_, step)| step).filter(|it| it.kind == EventKind::ToolCall && !it.was_withheld)
+        self.done_before(index).filter(|step| step.kind == EventKind::ToolCall)
     }
 
-    /// How the context came to be what the stricter side saw at `index`: each step at which it
-    /// differs from the one before, with that side's note.
+    /// What had happened before the step at `index`: no check, no call that never started, and not
+    /// the call that the step itself checks.
+    fn done_before(&self, index: usize) -> impl DoubleEndedIterator<Item = &Step<'a>> {
+        let earlier = &self.steps[..index];
+        let is_call = |step: &Step| matches!(step.kind, EventKind::ToolCall | EventKind::LlmCall);
+        let follows_its_call = self.calls_come_first && self.steps[index].is_check();
+        let checked = earlier.iter().rposition(is_call).filter(|_| follows_its_call);
+        let others = earlier.iter().enumerate().filter(move |(place, _)| Some(*place) != checked);
+        others.map(|(_, step)| step).filter(|step| !step.is_check() && !step.was_withheld)
+    }
+
+    /// How the context came to be what the stricter side saw at `index`: that side's note on each
+    /// change of it, with the step that brought the change. A guard records only what it saw, so
+    /// there it is the last step before the check.
     pub fn taint_before(&self, index: usize) -> Vec<(&Step<'a>, &str)> {
-        let known = match self.labels {
-            None => 0,
-            Some(Labels::Recorded) => index + 1,
-            // A replayed step taints the context only after it is judged.
-            Some(Labels::Inferred) => index.max(1),
-        };
         let is_baseline = self.steps[index].is_baseline_stricter();
-        let notes = self.steps[..known].iter().flat_map(|step| {
-            let side = if is_baseline { &step.before } else { &step.after };
-            side.notes.iter().map(move |note| (step, note.as_str()))
-        });
+        let (known, is_recorded) = match if is_baseline { self.labels.0 } else { self.labels.1 } {
+            None => (0, false),
+            Some(Labels::Recorded) => (index + 1, true),
+            // A replayed step taints the context only after it is judged.
+            Some(Labels::Inferred) => (index.max(1), false),
+        };
+        let steps = self.steps[..known].iter().enumerate();
+        let notes =
+            steps.filter(|(_, it)| it.is_check() == is_recorded).flat_map(|(place, step)| {
+                let side = if is_baseline { &step.before } else { &step.after };
+                side.notes.iter().map(move |note| (place, note.as_str()))
+            });
         let mut notes: Vec<_> = notes.collect();
         notes.dedup_by_key(|(_, note)| *note);
-        notes
+        let latest = notes.iter().skip(notes.len().saturating_sub(MAX_TAINTS));
+        let cause = |place| is_recorded.then(|| self.done_before(place).next_back()).flatten();
+        latest.map(|&(place, note)| (cause(place).unwrap_or(&self.steps[place]), note)).collect()
     }
 }
 
@@ -158,6 +173,10 @@ impl<'a> Step<'a> {
         self.change = point.change();
     }
 
+    fn is_check(&self) -> bool {
+        self.kind == EventKind::PolicyEvaluated
+    }
+
     fn is_baseline_stricter(&self) -> bool {
         self.before.outcome > self.after.outcome.or(Some(Outcome::Allowed))
     }
@@ -178,6 +197,22 @@ impl<'a> Step<'a> {
             old.iter().map(|note| ((!new.contains(note)).then_some("baseline"), note.as_str()));
         let of_candidate = new.iter().filter(|note| !old.contains(note));
         of_baseline.chain(of_candidate.map(|note| (Some("candidate"), note.as_str())))
+    }
+}
+
+/// A guard sees the same context at check after check. That is said again only beside a change.
+fn add_notes<'a>(
+    steps: &mut [Step<'a>],
+    sheet: Sheet,
+    side: impl for<'s> Fn(&'s mut Step<'a>) -> &'s mut Side<'a>,
+) {
+    let mut last_seen = String::new();
+    for (event, note) in sheet.notes.into_iter().flatten() {
+        let Some(step) = steps.get_mut(event) else { continue };
+        let is_repeat = step.is_check() && replace(&mut last_seen, note.clone()) == note;
+        if !is_repeat || step.change.is_some() {
+            side(step).notes.push(note);
+        }
     }
 }
 

@@ -8,11 +8,11 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame::{self, Kind, Page};
-use super::parts::{Tone, badge, name, prose};
+use super::parts::{Tone, badge, columns, empty, name, prose};
 use crate::http::Service;
 use crate::policy::gates::{Answer, Gate, GateOutcome, Installation, Simulation, Verdict};
 use crate::report::gates::{configuration_hint, outcome_words, remarks, verdict_words};
-use crate::text::{Inert, capitalized};
+use crate::text::Inert;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -44,10 +44,7 @@ pub(super) async fn serve(
                 p { "Put one tool call to the five gates. Nothing is run or recorded." }
             } }
             @if policies.is_empty() {
-                section.card.empty {
-                    h2 { "No gates policy is loaded" }
-                    p { "Only a baseline or a candidate with " code { "kind: gates" } " can answer for a single call." }
-                }
+                (empty("No gates policy is loaded", "Only `kind: gates` can answer for one call."))
             } @else {
                 (form(&question, policies.iter().map(|(.., installation)| *installation)))
             }
@@ -70,22 +67,23 @@ fn form<'a>(
         installations.clone().flat_map(Installation::configuration_names).collect();
     let tools: BTreeSet<_> = installations.flat_map(Installation::tool_names).collect();
     html! {
-        form.card.question action="ask" {
+        form.card.question action="ask" autocomplete="off" autocapitalize="none" {
             label {
                 "Configuration"
                 select name="configuration" required {
                     @for name in configurations {
-                        option value=(name) selected[name == question.configuration] { (Inert(name)) }
+                        @let is_chosen = name == question.configuration;
+                        option value=(name) selected[is_chosen] { (Inert(name)) }
                     }
                 }
             }
             label {
                 "Tool"
-                input name="tool" value=(question.tool) list="tools" required autocomplete="off" autocapitalize="none";
+                input name="tool" value=(question.tool) list="tools" required;
             }
             label {
                 "User"
-                input name="user" value=(question.user) placeholder="anonymous" autocomplete="off" autocapitalize="none";
+                input name="user" value=(question.user) placeholder="anonymous";
             }
             button { "Ask" }
             datalist #tools { @for name in tools { option value=(name) {} } }
@@ -98,9 +96,10 @@ fn answer(question: &Question, title: &str, installation: &Installation) -> Mark
     html! {
         section.card.answer {
             @if let Some(simulation) = installation.simulate(configuration, tool, question.user()) {
-                header { div.title { h2 { (Inert(title)) } (verdict(simulation.answers.verdict().0)) } }
+                @let remarks = remarks(installation, &simulation, tool, question.user());
+                header { div.title { h2 { (Inert(title)) } (verdict(&simulation)) } }
                 (gates(&simulation))
-                footer { @for remark in remarks(installation, &simulation, tool, question.user()) { p { (prose(&remark)) } } }
+                footer { @for remark in remarks { p { (prose(&remark)) } } }
             } @else {
                 header {
                     div.title { h2 { (Inert(title)) } (badge(Tone::Caution, "No answer")) }
@@ -114,7 +113,8 @@ fn answer(question: &Question, title: &str, installation: &Installation) -> Mark
     }
 }
 
-fn verdict(verdict: Verdict) -> Markup {
+fn verdict(simulation: &Simulation) -> Markup {
+    let (verdict, _) = simulation.answers.verdict();
     let tone = match verdict {
         Verdict::Allowed => Tone::Good,
         Verdict::ApprovalRequired => Tone::Caution,
@@ -124,21 +124,26 @@ fn verdict(verdict: Verdict) -> Markup {
 }
 
 fn gates(simulation: &Simulation) -> Markup {
+    let row = |gate: Gate, Answer { outcome, reason }| {
+        let words = outcome_words(outcome);
+        let outcome = match outcome {
+            GateOutcome::Permitted => html! { span.quiet { (words) } },
+            GateOutcome::Refused => badge(Tone::Bad, &words),
+            GateOutcome::Required | GateOutcome::Observed => badge(Tone::Caution, &words),
+        };
+        let reason = reason.map(|reason| format!("`{reason}`: {}", reason.words()));
+        html! {
+            tr {
+                th scope="row" { (gate) @if gate.depends_on_actor() { " *" } }
+                td { (outcome) @if let Some(reason) = reason { p { (prose(&reason)) } } }
+            }
+        }
+    };
+    let answers = Gate::ALL.into_iter().zip(simulation.answers.0);
     html! {
         table {
-            thead { tr { th { "Gate" } th { "Answer" } } }
-            tbody { @for (gate, Answer { outcome, reason }) in Gate::ALL.into_iter().zip(simulation.answers.0) { tr {
-                th scope="row" { (gate) @if gate.depends_on_actor() { " *" } }
-                td {
-                    @let words = outcome_words(outcome);
-                    @match outcome {
-                        GateOutcome::Permitted => span.quiet { (words) },
-                        GateOutcome::Refused => (badge(Tone::Bad, &words)),
-                        GateOutcome::Required | GateOutcome::Observed => (badge(Tone::Caution, &words)),
-                    }
-                    @if let Some(reason) = reason { p { (capitalized(reason.words())) " (" code { (reason) } ")" } }
-                }
-            } } }
+            (columns(&["Gate", "Answer"], &[]))
+            tbody { @for (gate, answer) in answers { (row(gate, answer)) } }
         }
     }
 }

@@ -9,19 +9,22 @@ use maud::{Markup, html};
 use super::chart::chart;
 use super::coverage;
 use super::frame::{self, Kind, Page};
-use super::parts::{self, Tone, change_figures, changes_in, moment, name, notice, prose, run_link};
+use super::parts::{
+    self, Tone, change_figures, changes_in, columns, fact, heading, moment, name, notice, run_link,
+    sentence,
+};
 use super::window::{Choice, Window};
 use crate::assess::{Backfill, Snapshot, Standing, assess};
 use crate::http::Service;
 use crate::http::api::no_candidate;
 use crate::policy::Change;
 use crate::report::{self, advice, links};
-use crate::shadow::{Breakdown, Candidate, Name, Row, Tally};
+use crate::shadow::{Breakdown, Candidate, Example, Name, Row, Tally};
 use crate::text::{Inert, capitalized, counted, grouped, percent};
 
-/// The rows of a breakdown that are open, and those that are there at all.
+/// The rows of a breakdown that are open, and those behind a fold.
 const OPEN_ROWS: usize = 8;
-const MAX_ROWS: usize = 100;
+const FOLDED_ROWS: usize = 100;
 
 pub(super) async fn serve(
     State(service): State<Service>,
@@ -32,17 +35,18 @@ pub(super) async fn serve(
         let (candidate, standing) =
             snapshot.candidate(&wanted).ok_or_else(|| no_candidate(snapshot, &wanted))?;
         let (window, address) = (choice.among(snapshot)?, links::candidate(&wanted));
+        let counts = &window.of(standing).counts;
         let body = html! {
             (introduction(snapshot, window, candidate, standing))
             header.heading {
                 div {
                     h2 { "Changes" }
-                    p { "Among " (counted(window.of(standing).counts.runs, "run")) " in the last " (window.length) "." }
+                    p { "Among " (counted(counts.runs, "run")) " in the last " (window.length) "." }
                 }
                 (window.switch(&address))
             }
             section.card.trend {
-                (change_figures(&window.of(standing).counts, &window.link(&address)))
+                (change_figures(counts, &window.link(&address)))
                 (chart(source, candidate, window))
             }
             (by_window(window, candidate, standing))
@@ -71,14 +75,14 @@ fn introduction(
             }
         }
         dl.facts {
-            div { dt { "Kind" } dd { (policy.kind()) } }
-            div { dt { "Baseline" } dd { (Inert(snapshot.lineup.baseline().name())) } }
-            div { dt { "Version" } dd { code { (format!("{:.12}", policy.version())) } } }
-            @if let Some(owner) = &policy.intent.owner { div { dt { "Owner" } dd { (Inert(owner)) } } }
+            (fact("Kind", policy.kind()))
+            (fact("Baseline", Inert(snapshot.lineup.baseline().name())))
+            (fact("Version", name(&format!("{:.12}", policy.version()))))
+            @if let Some(owner) = &policy.intent.owner { (fact("Owner", Inert(owner))) }
         }
         section.card.verdict.(Tone::of_verdict(assessment.verdict).class()) {
             h2 { "Assessment over the last " (window.stream.windows.longest()) }
-            ul { @for reason in &assessment.reasons { li { (prose(&capitalized(&reason.text))) "." } } }
+            ul { @for reason in &assessment.reasons { li { (sentence(&reason.text)) } } }
             @if remaining > 0 {
                 label.backfill {
                     "Backfill: " (grouped(done)) " of " (counted(done + remaining, "offset"))
@@ -89,18 +93,21 @@ fn introduction(
         div.caveats {
             @for suggestion in advice::suggestions(sample) {
                 (notice(Tone::Good, "Suggestion", html! {
-                    "without " (name(suggestion.subject)) ", " (report::remainder(&sample.counts, &suggestion)) "."
+                    "without " (name(suggestion.subject)) ", "
+                    (report::remainder(&sample.counts, &suggestion)) "."
                 }))
             }
         }
     }
 }
 
-/// Every window beside the total. Windows end now, so the latest example is in each that counts any.
+/// Every window beside the total. Windows end now, so any that counts a run holds the latest.
 fn by_window(window: Window, candidate: &Candidate, standing: &Standing) -> Markup {
     let figures = &standing.figures;
     let lengths = window.stream.windows.lengths().iter().map(|length| format!("Last {length}"));
     let rows = lengths.zip(&figures.windows).chain([("Total".to_owned(), &figures.total)]);
+    let changes: Vec<_> = changes_in(&figures.total.counts).collect();
+    let labels: Vec<_> = ["runs"].into_iter().chain(changes.iter().map(|it| it.words())).collect();
     let cell = |tally: &Tally, change: Change| {
         let runs = tally.counts.change(change).runs;
         let example = figures.total.detail().change(change).examples.iter().next();
@@ -114,13 +121,10 @@ fn by_window(window: Window, candidate: &Candidate, standing: &Standing) -> Mark
     html! {
         div.card.scroll {
             table {
-                thead { tr {
-                    th { "Window" } th.number { "Runs" }
-                    @for change in changes_in(&figures.total.counts) { th.number { (capitalized(change.words())) } }
-                } }
+                (columns(&["Window"], &labels))
                 tbody { @for (label, tally) in rows { tr {
                     th scope="row" { (label) } td.number { (grouped(tally.counts.runs)) }
-                    @for change in changes_in(&figures.total.counts) { td.number { (cell(tally, change)) } }
+                    @for &change in &changes { td.number { (cell(tally, change)) } }
                 } } }
             }
         }
@@ -141,31 +145,36 @@ fn where_it_changes(
         _ => (&standing.figures.total, "in total, and none in any window".to_owned()),
     };
     let pair = tally.counts.change(change);
+    let (decisions, runs) =
+        (counted(pair.decisions, "decision"), report::share(&tally.counts, pair.runs));
     let Breakdown { by_rule, by_subject, by_agent, examples } = tally.detail().change(change);
     html! {
         section id=(change.name()) { @if pair.runs > 0 {
-            header.heading { div {
-                h2 { (capitalized(change.words())) }
-                p { (counted(pair.decisions, "decision")) " in " (report::share(&tally.counts, pair.runs)) " " (span) "." }
-            } }
+            (heading(&capitalized(change.words()), format!("{decisions} in {runs} {span}.")))
             div.columns {
-                @for (dimension, rows) in [("Rule", by_rule), ("Subject", by_subject), ("Agent", by_agent)] {
-                    (breakdown(dimension, rows, candidate))
-                }
+                (breakdown("Rule", by_rule, candidate))
+                (breakdown("Subject", by_subject, candidate))
+                (breakdown("Agent", by_agent, candidate))
             }
             div.card.scroll {
-                table {
-                    thead { tr { th { "Latest runs" } th { "Agent" } th { "Subject" } th { "Rule" } th { "Time" } } }
-                    tbody { @for example in examples.iter() { tr {
-                        td { (run_link(&example.place, Some(candidate.name()), name(&example.proof_id))) }
-                        td { (name(&example.agent)) }
-                        td { (name(&example.subject)) }
-                        td { (name(&example.rule)) @if example.is_expected { " " span.tag { "expected" } } }
-                        td.quiet { (moment(example.time_ms)) }
-                    } } }
+                table.records {
+                    (columns(&["Latest runs", "Agent", "Subject", "Rule", "Time"], &[]))
+                    tbody { @for it in examples.iter() { (example(it, candidate)) } }
                 }
             }
         } }
+    }
+}
+
+fn example(example: &Example, candidate: &Candidate) -> Markup {
+    html! {
+        tr {
+            td { (run_link(&example.place, Some(candidate.name()), name(&example.proof_id))) }
+            td { (name(&example.agent)) }
+            td { (name(&example.subject)) }
+            td { (name(&example.rule)) @if example.is_expected { " " span.tag { "expected" } } }
+            td.quiet { (moment(example.time_ms)) }
+        }
     }
 }
 
@@ -173,13 +182,14 @@ fn where_it_changes(
 fn breakdown(dimension: &str, rows: &BTreeMap<Name, Row>, candidate: &Candidate) -> Markup {
     let ranked = advice::ranked(rows);
     let (open, folded) = ranked.split_at(ranked.len().min(OPEN_ROWS));
+    let runs = |row: &Row| run_link(&row.latest.1, Some(candidate.name()), grouped(row.runs));
     let table = |rows: &[(&str, &Row)]| {
         html! {
             table {
-                thead { tr { th { (dimension) } th.number { "Runs" } th.number { "Decisions" } } }
-                tbody { @for (text, row) in rows.iter().take(MAX_ROWS - OPEN_ROWS) { tr {
+                (columns(&[dimension], &["Runs", "Decisions"]))
+                tbody { @for (text, row) in rows.iter().take(FOLDED_ROWS) { tr {
                     td { (name(text)) }
-                    td.number { (run_link(&row.latest.1, Some(candidate.name()), grouped(row.runs))) }
+                    td.number { (runs(row)) }
                     td.number { (grouped(row.decisions)) }
                 } } }
             }
@@ -192,7 +202,7 @@ fn breakdown(dimension: &str, rows: &BTreeMap<Name, Row>, candidate: &Candidate)
                 details {
                     summary {
                         (grouped(folded.len() as u64)) " more"
-                        @if ranked.len() > MAX_ROWS { ", of which the first " (MAX_ROWS - OPEN_ROWS) " are here" }
+                        @if folded.len() > FOLDED_ROWS { ", of which " (FOLDED_ROWS) " are here" }
                     }
                     (table(folded))
                 }

@@ -1,5 +1,5 @@
-//! A candidate's changed runs over a window, as bars in SVG. What it tightens rises above the line
-//! and what it relaxes hangs below, so the direction does not rest on colour.
+//! The share of runs that a candidate changes over a window, as bars in SVG. What it tightens rises
+//! above the line and what it relaxes hangs below, so the direction does not rest on colour.
 
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -9,51 +9,54 @@ use super::window::Window;
 use crate::assess::Source;
 use crate::policy::Change;
 use crate::shadow::{Candidate, Counts, Windows};
-use crate::text::{counted, grouped, utc};
+use crate::text::{counted, grouped, percent, utc};
 
 const STEP: i64 = 10;
-const HEIGHT: f64 = 100.0;
+const HEIGHT: i64 = 100;
 /// The band between the two directions, which is solid where a bucket had traffic.
-const LINE: f64 = 3.0;
-/// One run beside a thousand still has to show.
-const LEAST_BAR: f64 = 3.0;
-
-const RISING: [Change; 3] = [Change::NewlyDenied, Change::NewlyNeedsApproval, Change::Errors];
-const HANGING: [Change; 2] = [Change::NewlyAllowed, Change::NoLongerNeedsApproval];
+const LINE: i64 = 3;
+/// One run among a million still has to show.
+const LEAST_BAR: i64 = 3;
+/// The chart's height stands for at least this share, so that few runs look few.
+const LEAST_SCALE: f64 = 0.1;
 
 pub(super) fn chart(source: &dyn Source, candidate: &Candidate, window: Window) -> Markup {
     let history = source.history(candidate.fingerprint, window.index);
-    let (width, now_ms) = (Windows::bucket(window.length), window.stream.now_ms);
+    let (bucket, now_ms) = (Windows::bucket(window.length), window.stream.now_ms);
     let start_ms = Windows::start_ms(window.length, now_ms);
-    let columns = (now_ms - start_ms) / width.ms() + 1;
+    let x = |time_ms: i64| (time_ms - start_ms) / bucket.ms() * STEP;
+    let width = x(now_ms) + STEP;
 
-    let peak = |changes: &[Change]| {
-        let sum = |counts: &Counts| changes.iter().map(|it| counts.change(*it).runs).sum::<u64>();
-        history.values().map(sum).max().unwrap_or_default()
+    let peak = |relaxes: bool| {
+        let share = |counts: &Counts| {
+            let side = changes(counts).filter(|(change, _)| change.relaxes() == relaxes);
+            counts.share(side.map(|(_, runs)| runs).sum())
+        };
+        history.values().map(share).fold(0.0, f64::max)
     };
-    let (above, below) = (peak(&RISING), peak(&HANGING));
-    let room = HEIGHT - LINE - LEAST_BAR * Change::ALL.len() as f64;
-    let per_run = room / (above + below).max(1) as f64;
-    let hanging = if below == 0 { 0.0 } else { below as f64 * per_run + 2.0 * LEAST_BAR };
+    let (above, below) = (peak(false), peak(true));
+    let room = HEIGHT - LINE - LEAST_BAR * Change::ALL.len() as i64;
+    let scale = room as f64 / (above + below).max(LEAST_SCALE);
+    let hanging = if below > 0.0 { (below * scale) as i64 + 2 * LEAST_BAR } else { 0 };
     let line = HEIGHT - LINE - hanging;
 
-    let peaks = [("▲ stricter", above), ("▼ looser", below)].into_iter().filter(|(_, it)| *it > 0);
-    let peaks: Vec<_> =
-        peaks.map(|(side, runs)| format!("{side}, up to {}", grouped(runs))).collect();
-    let legend = match (peaks.is_empty(), history.is_empty()) {
-        (true, true) => "no runs".to_owned(),
-        (true, false) => "no changed runs".to_owned(),
-        (false, _) => format!("{} per {width}", peaks.join(" · ")),
+    // One run can have several kinds of change.
+    let label = |(side, share): (&str, f64)| format!("{side} {}", percent(share.min(1.0)));
+    let peaks = [("▲", above), ("▼", below)].into_iter().filter(|(_, share)| *share > 0.0);
+    let legend = match peaks.map(label).collect::<Vec<_>>().join(" and ") {
+        _ if history.is_empty() => "no runs".to_owned(),
+        peaks if peaks.is_empty() => "no changed runs".to_owned(),
+        peaks => format!("up to {peaks} of runs in {bucket}"),
     };
     html! {
         figure.chart {
-            svg viewBox={ "0 0 " (columns * STEP) " " (HEIGHT) } preserveAspectRatio="none" role="img"
-                aria-label={ "Changed runs in the last " (window.length) ": " (legend) } {
-                rect.axis y=(format!("{:.1}", line + LINE / 3.0)) width=(columns * STEP) height=(LINE / 3.0) {}
-                @for (bucket_ms, counts) in &history {
-                    g transform={ "translate(" ((bucket_ms - start_ms) / width.ms() * STEP) ")" } {
-                        title { (tooltip(*bucket_ms, counts)) }
-                        (column(counts, line, per_run))
+            svg viewBox={ "0 0 " (width) " " (HEIGHT) } preserveAspectRatio="none"
+                role="img" aria-label={ "Changes in the last " (window.length) ": " (legend) } {
+                rect.axis y=(line + 1) width=(width) height="1" {}
+                @for (&time_ms, counts) in &history {
+                    g transform={ "translate(" (x(time_ms)) ")" } {
+                        title { (tooltip(time_ms, counts)) }
+                        (column(counts, line, scale))
                     }
                 }
             }
@@ -62,11 +65,15 @@ pub(super) fn chart(source: &dyn Source, candidate: &Candidate, window: Window) 
     }
 }
 
-fn column(counts: &Counts, line: f64, per_run: f64) -> Markup {
+/// The kinds of change that occur, with their runs.
+fn changes(counts: &Counts) -> impl Iterator<Item = (Change, u64)> {
+    Change::ALL.into_iter().map(|it| (it, counts.change(it).runs)).filter(|(_, runs)| *runs > 0)
+}
+
+fn column(counts: &Counts, line: i64, scale: f64) -> Markup {
     let (mut top, mut bottom) = (line, line + LINE);
-    let mut bars = vec![("traffic", line, LINE)];
-    for change in Change::ALL.into_iter().filter(|it| counts.change(*it).runs > 0) {
-        let height = (counts.change(change).runs as f64 * per_run).max(LEAST_BAR);
+    let bars = changes(counts).map(|(change, runs)| {
+        let height = ((counts.share(runs) * scale) as i64).max(LEAST_BAR);
         let y = if change.relaxes() {
             bottom += height;
             bottom - height
@@ -74,21 +81,20 @@ fn column(counts: &Counts, line: f64, per_run: f64) -> Markup {
             top -= height;
             top
         };
-        bars.push((Tone::of_change(change).class(), y, height));
-    }
+        (Tone::of_change(change).class(), y, height)
+    });
     html! {
         rect.hover width=(STEP) height=(HEIGHT) {}
-        @for (class, y, height) in bars {
-            rect.(class) x="1" y=(format!("{y:.1}")) width=(STEP - 2) height=(format!("{height:.1}")) {}
+        @for (class, y, height) in bars.chain([("traffic", line, LINE)]) {
+            rect.(class) x="1" y=(y) width=(STEP - 2) height=(height) {}
         }
     }
 }
 
-fn tooltip(start_ms: i64, counts: &Counts) -> String {
-    let start = Timestamp::from_millisecond(start_ms).map(utc).unwrap_or_default();
-    let mut text = format!("From {start}: {}", counted(counts.runs, "run"));
-    for change in Change::ALL.into_iter().filter(|it| counts.change(*it).runs > 0) {
-        text += &format!(", {} {}", grouped(counts.change(change).runs), change.words());
+fn tooltip(start_ms: i64, counts: &Counts) -> Markup {
+    html! {
+        "From " (Timestamp::from_millisecond(start_ms).map(utc).unwrap_or_default()) ": "
+        (counted(counts.runs, "run"))
+        @for (change, runs) in changes(counts) { ", " (grouped(runs)) " " (change.words()) }
     }
-    text
 }

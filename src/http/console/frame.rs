@@ -92,10 +92,11 @@ fn frame(kind: Kind, is_live: bool, page: &Page, caveats: Markup, snapshot: &Sna
             }
             body {
                 header.top {
-                    a.brand href="./" { img src="assets/icon.svg" alt="" width="22" height="22"; "shadowplan" }
+                    a.brand href="./" { img src="assets/icon.svg" alt=""; "shadowplan" }
                     nav aria-label="Pages" {
                         @for (tab, address, label) in tabs {
-                            a href=(address) aria-current=[(tab == kind).then_some("page")] { (label) }
+                            @let current = (tab == kind).then_some("page");
+                            a href=(address) aria-current=[current] { (label) }
                         }
                     }
                     @if is_live { label.live { input #live type="checkbox" checked; "Live" } }
@@ -108,7 +109,9 @@ fn frame(kind: Kind, is_live: bool, page: &Page, caveats: Markup, snapshot: &Sna
                     (page.body)
                     footer {
                         "shadowplan " (env!("CARGO_PKG_VERSION")) " observes, and enforces nothing."
-                        @if let Some(stream) = &snapshot.stream { " As of " (parts::moment(stream.now_ms)) "." }
+                        @if let Some(stream) = &snapshot.stream {
+                            " As of " (parts::moment(stream.now_ms)) "."
+                        }
                     }
                 }
             }
@@ -130,7 +133,7 @@ fn caveats(source: &dyn Source, snapshot: &Snapshot) -> Markup {
             }))
         }
         @if let Some(error) = &stream.reload_error {
-            (notice(Tone::Caution, "The files on disk did not load, so the earlier ones are in use", prose(error)))
+            (notice(Tone::Caution, "The earlier files are still in use", prose(error)))
         }
     }
 }

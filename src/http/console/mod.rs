@@ -27,7 +27,8 @@ const SCRIPT: &str = include_str!("assets/refresh.js");
 const ICON: &str = include_str!("assets/icon.svg");
 
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; \
-    img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'self'; frame-ancestors 'none'";
+    img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'self'; \
+    frame-ancestors 'none'";
 
 pub(super) fn routes() -> Router<Service> {
     let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));

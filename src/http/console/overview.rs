@@ -6,13 +6,15 @@ use maud::{Markup, html};
 
 use super::chart::chart;
 use super::frame::{self, Kind, Page};
-use super::parts::{self, Tone, change_figures, figure, name, notice, prose, run_link};
+use super::parts::{
+    self, Tone, change_figures, empty, figure, heading, name, notice, prose, run_link, sentence,
+};
 use super::window::{Choice, Window};
-use crate::assess::{AlertKind, Snapshot, Source, Standing, assess, conditions};
+use crate::assess::{Alert, AlertKind, Snapshot, Source, Standing, assess, conditions};
 use crate::http::Service;
 use crate::report::links;
 use crate::shadow::Candidate;
-use crate::text::{Inert, capitalized, counted, grouped, percent};
+use crate::text::{Inert, counted, grouped, percent};
 
 pub(super) async fn serve(
     State(service): State<Service>,
@@ -22,7 +24,7 @@ pub(super) async fn serve(
         let window = choice.among(snapshot)?;
         let body = html! {
             header.heading {
-                div { h1 { "Evidence" } p { "What the last " (window.length) " of the stream held." } }
+                div { h1 { "Evidence" } p { "The records of the last " (window.length) "." } }
                 (window.switch("./"))
             }
             (evidence(snapshot, window))
@@ -36,9 +38,8 @@ pub(super) async fn serve(
 
 fn evidence(snapshot: &Snapshot, window: Window) -> Markup {
     let evidence = &window.of(snapshot.baseline()).evidence;
-    let share = |count: u64| {
-        format!("{} of records", percent(count as f64 / evidence.records().max(1) as f64))
-    };
+    let records = format!("of {}", counted(evidence.records(), "record"));
+    let share = percent(evidence.rejected() as f64 / evidence.records().max(1) as f64);
     let rejected = html! {
         @match evidence.rejected() {
             0 => "0",
@@ -54,8 +55,8 @@ fn evidence(snapshot: &Snapshot, window: Window) -> Markup {
     let lag = window.stream.lag.map_or("unknown".to_owned(), grouped);
     html! {
         dl.figures.card.tiles {
-            (figure("Verified runs", grouped(evidence.verified), share(evidence.verified)))
-            (figure("Rejected", rejected, share(evidence.rejected())))
+            (figure("Verified runs", grouped(evidence.verified), records))
+            (figure("Rejected", rejected, format!("{share} of records")))
             (figure("Duplicates", grouped(evidence.duplicates), conflicts))
             (figure("Offsets to read", lag, format!("in {partitions}")))
         }
@@ -70,48 +71,45 @@ fn warnings(snapshot: &Snapshot) -> Markup {
     let (too_old, lost) = (snapshot.baseline().figures.too_old_runs, snapshot.evidence().lost);
     html! {
         @for alert in alerts.filter(|it| it.candidate.is_none() && is_shown(it.kind)) {
-            @let tone = if alert.kind == AlertKind::ProofsTampered { Tone::Bad } else { Tone::Caution };
-            (notice(tone, &alert.summary(), html! {
-                (prose(&alert.description)) " "
-                @if !alert.rejected_records.is_empty() { a href=(links::REJECTED) { "See the records" } }
-                @if let Some(example) = alert.examples.first() { (run_link(&example.place, None, "See a run")) }
-            }))
+            (warning(&alert))
         }
         @if too_old > 0 {
             (notice(Tone::Caution, "Too old for any window", html! {
-                (counted(too_old, "run")) ". They count in each candidate's total, and in no assessment."
+                (counted(too_old, "run")) ", counted in the totals and in no assessment."
             }))
         }
         @if lost > 0 {
-            (notice(Tone::Caution, "Gone before they were read", html! { (counted(lost, "offset")) "." }))
+            (notice(Tone::Caution, "Gone before they were read", prose(&counted(lost, "offset"))))
         }
         @if snapshot.evidence().records() == 0 {
             p.notice {
                 strong { "No record has been read yet. " }
-                "Send proofs with " code { "shadowplan publish" } ", or record them with shadowplan-recorder."
+                (prose("Send proofs with `shadowplan publish`, or with shadowplan-recorder."))
             }
         }
     }
 }
 
+fn warning(alert: &Alert) -> Markup {
+    let tone = if alert.kind == AlertKind::ProofsTampered { Tone::Bad } else { Tone::Caution };
+    let text = html! {
+        (prose(&alert.description)) " "
+        @if !alert.rejected_records.is_empty() { a href=(links::REJECTED) { "See the records" } }
+        @if let Some(it) = alert.examples.first() { (run_link(&it.place, None, "See a run")) }
+    };
+    notice(tone, &alert.summary(), text)
+}
+
 fn candidates(source: &dyn Source, snapshot: &Snapshot, window: Window) -> Markup {
     let lineup = &snapshot.lineup;
     html! {
-        header.heading {
-            div {
-                h2 { "Candidates" }
-                p {
-                    @if lineup.has_baseline { "Compared with " (name(lineup.baseline().name())) }
-                    @else { "Compared with no baseline, which allows everything" }
-                    ". Assessments rest on the last " (window.stream.windows.longest()) "."
-                }
-            }
-        }
+        (heading("Candidates", html! {
+            @if lineup.has_baseline { "Compared with " (name(lineup.baseline().name())) }
+            @else { "Compared with no baseline, which allows everything" }
+            ". Assessments rest on the last " (window.stream.windows.longest()) "."
+        }))
         @if lineup.candidates().is_empty() {
-            section.card.empty {
-                h3 { "There is no candidate" }
-                p { "Put a policy in the candidates' folder, or name one with " code { "--candidate" } "." }
-            }
+            (empty("There are no candidates", "A policy that you put in their folder is loaded."))
         }
         @for (candidate, standing) in snapshot.candidates() {
             (card(source, snapshot, window, candidate, standing))
@@ -137,7 +135,7 @@ fn card(
                 }
                 @if let Some(text) = candidate.policy.description() { p { (Inert(text)) } }
                 p.quiet {
-                    @for reason in assessment.reasons.iter().take(1) { (prose(&capitalized(&reason.text))) "." }
+                    @for reason in assessment.reasons.iter().take(1) { (sentence(&reason.text)) }
                     @if let more @ 1.. = assessment.reasons.len().saturating_sub(1) {
                         " " a href=(address) { (counted(more as u64, "more reason")) }
                     }

@@ -10,6 +10,12 @@ use crate::report::links;
 use crate::shadow::{Counts, Place};
 use crate::text::{Inert, capitalized, counted, grouped, percent, utc};
 
+impl Render for Inert<'_> {
+    fn render_to(&self, buffer: &mut String) {
+        maud::display(self).render_to(buffer);
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Tone {
     Good,
@@ -78,6 +84,39 @@ pub(super) fn prose(text: &str) -> Markup {
     }
 }
 
+/// The same for a clause, which gets a capital and a full stop.
+pub(super) fn sentence(clause: &str) -> Markup {
+    prose(&format!("{}.", capitalized(clause)))
+}
+
+pub(super) fn names<'a>(texts: impl Iterator<Item = &'a str>) -> Markup {
+    html! { @for (index, text) in texts.enumerate() { @if index > 0 { ", " } (name(text)) } }
+}
+
+pub(super) fn heading(title: &str, remark: impl Render) -> Markup {
+    html! { header.heading { div { h2 { (title) } p { (remark) } } } }
+}
+
+/// What stands in for a list that has nothing in it.
+pub(super) fn empty(title: &str, text: &str) -> Markup {
+    html! { section.card.empty { h2 { (title) } p { (prose(text)) } } }
+}
+
+/// The head of a table whose columns of words come before its columns of numbers.
+pub(super) fn columns(words: &[&str], numbers: &[&str]) -> Markup {
+    html! {
+        thead { tr {
+            @for label in words { th { (label) } }
+            @for label in numbers { th.number { (capitalized(label)) } }
+        } }
+    }
+}
+
+/// A value beside its label, in a `dl`.
+pub(super) fn fact(label: &str, value: impl Render) -> Markup {
+    html! { div { dt { (label) } dd { (value) } } }
+}
+
 /// A figure under its label, in a `dl`.
 pub(super) fn figure(label: &str, value: impl Render, remark: impl Render) -> Markup {
     html! { div { dt { (label) } dd { b { (value) } " " small { (remark) } } } }
@@ -95,14 +134,19 @@ pub(super) fn changes_in(counts: &Counts) -> impl Iterator<Item = Change> {
 pub(super) fn change_figures(counts: &Counts, address: &str) -> Markup {
     let of = |change: Change| {
         let (runs, label) = (counts.change(change).runs, capitalized(change.words()));
+        let label = format!("{} {label}", if change.relaxes() { "▼" } else { "▲" });
         if runs == 0 {
             return figure(&label, html! { span.quiet { "0" } }, "runs");
         }
+        let unexpected = if change.relaxes() { counts.relaxed_runs } else { counts.tightened_runs };
+        let is_expected = unexpected == 0 && change != Change::Errors;
         let count = html! {
-            a.(Tone::of_change(change).class()) href={ (address) "#" (change.name()) }
+            a class=[(!is_expected).then(|| Tone::of_change(change).class())]
+                href={ (address) "#" (change.name()) }
                 aria-label={ (counted(runs, "run")) " " (change.words()) } { (grouped(runs)) }
         };
-        figure(&label, count, format!("{} of runs", percent(counts.share(runs))))
+        let remark = if is_expected { ", all expected" } else { " of runs" };
+        figure(&label, count, percent(counts.share(runs)) + remark)
     };
     html! { dl.figures { @for change in changes_in(counts) { (of(change)) } } }
 }
@@ -114,6 +158,8 @@ pub(super) fn run_link(place: &Place, candidate: Option<&str>, label: impl Rende
 
 pub(super) fn moment(time_ms: i64) -> Markup {
     html! {
-        @if let Ok(time) = Timestamp::from_millisecond(time_ms) { time datetime=(time) { (utc(time)) } }
+        @if let Ok(time) = Timestamp::from_millisecond(time_ms) {
+            time datetime=(time) { (utc(time)) }
+        }
     }
 }

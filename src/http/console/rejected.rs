@@ -5,13 +5,13 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 use super::frame::{self, Kind, Page};
-use super::parts::{moment, name, prose, run_link};
+use super::parts::{columns, empty, moment, name, prose, run_link, sentence};
 use super::window::{Choice, Window};
 use crate::assess::Standing;
 use crate::http::Service;
 use crate::proof::Code;
 use crate::report::links;
-use crate::text::{capitalized, counted, grouped};
+use crate::text::{counted, grouped};
 
 pub(super) async fn serve(
     State(service): State<Service>,
@@ -26,17 +26,14 @@ pub(super) async fn serve(
                 div {
                     h1 { "Rejected records" }
                     p {
-                        (grouped(recent.rejected())) " of " (counted(recent.records(), "record")) " in the last "
-                        (window.length) ". No policy sees a rejected record."
+                        (grouped(recent.rejected())) " of " (counted(recent.records(), "record"))
+                        " in the last " (window.length) ". No policy sees a rejected record."
                     }
                 }
                 (window.switch(links::REJECTED))
             }
             @if total.rejected() == 0 {
-                section.card.empty {
-                    h2 { "Nothing has been rejected" }
-                    p { "A record whose shape, hash chain, signature or key is wrong would be listed here." }
-                }
+                (empty("Nothing has been rejected", "A record that fails a check is listed here."))
             }
             @for ((code, total), (_, recent)) in codes.filter(|((_, total), _)| *total > 0) {
                 (section(snapshot.baseline(), window, code, recent, total))
@@ -57,10 +54,10 @@ fn section(traffic: &Standing, window: Window, code: Code, recent: u64, total: u
                     span.tag { (grouped(recent)) " in the last " (window.length) }
                     span.tag { (grouped(total)) " in total" }
                 }
-                p.quiet { (prose(&capitalized(code.advice()))) "." }
+                p.quiet { (sentence(code.advice())) }
             }
-            div.scroll { table {
-                thead { tr { th { "Latest records" } th { "Reason" } th { "Time" } } }
+            div.scroll { table.records {
+                (columns(&["Latest records", "Reason", "Time"], &[]))
                 tbody { @for reject in latest.iter().flat_map(|latest| latest.iter()) { tr {
                     td { (run_link(&reject.place, None, name(&reject.place.to_string()))) }
                     td { (prose(&reject.reason)) }

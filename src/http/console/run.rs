@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame::{self, Kind, Page};
-use super::parts::{Tone, badge, name, prose};
+use super::parts::{Tone, badge, fact, name, prose, sentence};
 use crate::assess::{Snapshot, Source};
 use crate::http::api::no_candidate;
 use crate::http::{Problem, Service};
@@ -88,9 +88,9 @@ fn rejected(place: &Place, rejection: &Rejection) -> Page {
         header.heading { div.title { h1 { "Record " (place) } (badge(Tone::Bad, "Rejected")) } }
         section.card.verdict.bad {
             h2 { (rejection.code.name()) }
-            p { (prose(&capitalized(&rejection.reason))) "." }
-            p.quiet { (prose(&capitalized(rejection.code.advice()))) ". No policy sees a rejected record, so it has no timeline." }
-            p { a href={ (links::REJECTED) "#" (rejection.code.name()) } { "Other records with this code" } }
+            p { (sentence(&rejection.reason)) }
+            p.quiet { (sentence(rejection.code.advice())) " No policy sees a rejected record." }
+            p { a href={ (links::REJECTED) "#" (rejection.code.name()) } { "Others like it" } }
         }
     };
     Page { title: format!("Record {place}"), body }
@@ -98,7 +98,12 @@ fn rejected(place: &Place, rejection: &Rejection) -> Page {
 
 fn explained(lineup: &Lineup, place: &Place, candidate: &Candidate, timeline: &Timeline) -> Markup {
     let Summary { headline, change, facts } = timeline::summary(timeline);
-    let is_candidate = !std::ptr::eq(candidate, lineup.baseline());
+    let link = match std::ptr::eq(candidate, lineup.baseline()) {
+        true => html! { "(none)" },
+        false => {
+            html! { a href=(links::candidate(candidate.name())) { (Inert(candidate.name())) } }
+        }
+    };
     html! {
         header.heading {
             div.title { h1 { (Inert(&timeline.proof_id)) } (badge(Tone::Good, "Verified")) }
@@ -106,7 +111,9 @@ fn explained(lineup: &Lineup, place: &Place, candidate: &Candidate, timeline: &T
                 form.inline action=[links::run(place, None)] {
                     select name="candidate" aria-label="Candidate" {
                         @for other in lineup.candidates() {
-                            option value=(other.name()) selected[other.name() == candidate.name()] { (Inert(other.name())) }
+                            option value=(other.name()) selected[other.name() == candidate.name()] {
+                                (Inert(other.name()))
+                            }
                         }
                     }
                     button { "Compare" }
@@ -114,10 +121,10 @@ fn explained(lineup: &Lineup, place: &Place, candidate: &Candidate, timeline: &T
             }
         }
         dl.facts {
-            div { dt { "Agent" } dd { (Inert(timeline.agent)) } }
-            @if let Some(time) = timeline::signed_time(timeline) { div { dt { "Signed" } dd { (time) } } }
-            div { dt { "Record" } dd { code { (place) } } }
-            @if let Some(labels) = timeline.labels { div { dt { "Labels" } dd { (timeline::labels_words(labels)) } } }
+            (fact("Agent", Inert(timeline.agent)))
+            @if let Some(time) = timeline::signed_time(timeline) { (fact("Signed", time)) }
+            (fact("Record", name(&place.to_string())))
+            @if let Some(it) = timeline.labels() { (fact("Labels", timeline::labels_words(it))) }
         }
         section.card.verdict.(change.map_or(Tone::Good, Tone::of_change).class()) {
             h2 { (prose(&headline)) }
@@ -130,10 +137,7 @@ fn explained(lineup: &Lineup, place: &Place, candidate: &Candidate, timeline: &T
                 thead { tr {
                     th.number { "Step" } th { "Event" }
                     th { "Baseline" small { (Inert(lineup.baseline().name())) } }
-                    th { "Candidate" small {
-                        @if is_candidate { a href=(links::candidate(candidate.name())) { (Inert(candidate.name())) } }
-                        @else { "(none)" }
-                    } }
+                    th { "Candidate" small { (link) } }
                     th { "Change" }
                 } }
                 (steps(timeline))
@@ -150,8 +154,8 @@ fn steps(timeline: &Timeline) -> Markup {
         @for (index, step) in &shown { (row(step, stop == Some(*index))) }
         @if let left_out @ 1.. = timeline.steps.len() - shown.len() {
             tbody { tr { td.quiet colspan="5" {
-                "Past the first " (MAX_STEPS) " steps, only changes are shown. "
-                code { "shadowplan explain" } " also has the " (counted(left_out as u64, "other")) "."
+                "Left out: " (counted(left_out as u64, "later step")) ". "
+                code { "shadowplan explain" } " shows every one."
             } } }
         }
     }
@@ -159,27 +163,31 @@ fn steps(timeline: &Timeline) -> Markup {
 
 fn row(step: &Step, is_first_stop: bool) -> Markup {
     let mut notes = step.notes().peekable();
+    let class = step.change.map(|change| format!("changed {}", Tone::of_change(change).class()));
+    let elapsed = format!("{:+.0} ms", step.elapsed_ms);
     html! {
-        tbody class=[step.change.map(|change| format!("changed {}", Tone::of_change(change).class()))] {
+        tbody class=[class] {
             tr {
                 td.number { (step.sequence) }
                 td {
                     @if let Some(subject) = step.subject { (name(subject)) }
-                    small { (Inert(timeline::event_words(step))) " · " (format!("{:+.0} ms", step.elapsed_ms)) }
+                    small { (Inert(timeline::event_words(step))) " · " (elapsed) }
                 }
                 td data-label="Baseline" { (side(&step.before)) }
                 td data-label="Candidate" { (side(&step.after)) }
                 td {
                     @if let Some(change) = step.change {
                         strong { (capitalized(change.words())) }
+                        @if step.excuse.is_some() { " " span.tag { "expected" } }
                         @if is_first_stop { small { "the first step that is stopped" } }
-                        @if step.excuse.is_some() { small { "expected" } }
                     }
                 }
             }
             @if notes.peek().is_some() {
                 tr.notes { td {} td colspan="4" {
-                    @for (side, note) in notes { p { @if let Some(side) = side { (side) ": " } (prose(note)) } }
+                    @for (side, note) in notes {
+                        p { @if let Some(side) = side { (side) ": " } (prose(note)) }
+                    }
                 } }
             }
         }
