@@ -9,6 +9,7 @@ mod cedar;
 mod check;
 mod deploy;
 mod docs;
+mod explain;
 mod files;
 mod help;
 mod judging;

@@ -7,6 +7,8 @@ mod support;
 mod access;
 mod alerts;
 mod assessment;
+mod browser;
+mod console;
 mod docs;
 mod exactness;
 mod harness;
@@ -16,5 +18,7 @@ mod metrics;
 mod monitoring;
 mod publish;
 mod reload;
+#[cfg(feature = "rego")]
+mod secrets;
 mod stream;
 mod traffic;
