@@ -53,10 +53,16 @@ fn every_flag_and_variable_is_documented() {
 #[test]
 fn every_setting_and_policy_key_is_documented() {
     fn keys<'a>(schema: &'a Value, found: &mut Vec<&'a str>) {
-        let properties = schema["properties"].as_object().into_iter().flatten();
-        found.extend(properties.map(|(key, _)| key.trim_start_matches('$')));
-        let members = schema.as_object().into_iter().flat_map(|object| object.values());
-        members.chain(schema.as_array().into_iter().flatten()).for_each(|inner| keys(inner, found));
+        for (keyword, inner) in schema.as_object().into_iter().flatten() {
+            match inner.as_object().filter(|_| keyword == "properties") {
+                Some(properties) => properties.iter().for_each(|(key, inner)| {
+                    found.push(key.trim_start_matches('$'));
+                    keys(inner, found);
+                }),
+                None => keys(inner, found),
+            }
+        }
+        schema.as_array().into_iter().flatten().for_each(|inner| keys(inner, found));
     }
     for schema in
         ["config", "policy"].map(|name| Scratch::new().run(&format!("schema {name}")).json())
