@@ -70,6 +70,8 @@ impl Reader {
             Pace::Single => &[
                 ("fetch.wait.max.ms", "5"),
                 ("queued.min.messages", "1"),
+                // What the last fetch left over fills that queue, and someone is waiting.
+                ("fetch.queue.backoff.ms", "1"),
                 ("max.partition.fetch.bytes", "1"),
             ],
         };
