@@ -19,7 +19,7 @@ pub(super) struct InputArgs {
     /// The public keys that proofs are verified against
     #[arg(long, env = "SHADOWPLAN_TRUST_ROOTS", value_name = "FILE")]
     pub trust_roots: Option<PathBuf>,
-    /// One public key, as PEM text or its path, for any keyId that the trust roots do not list
+    /// One public key, as PEM text or its path, for any keyId, in place of the trust roots
     #[arg(long, value_name = "PEM_OR_FILE", allow_hyphen_values = true)]
     pub public_key: Option<String>,
     /// The policy that is enforced today. With none, everything is allowed
@@ -60,11 +60,12 @@ impl InputArgs {
 
 impl Inputs {
     pub fn verifier(&self, trail: &mut Trail) -> Result<Verifier, LoadError> {
-        self.trust_roots.iter().for_each(|path| trail.note(path));
-        let roots = self.trust_roots.as_deref().map(TrustRoots::load).transpose()?;
-        let roots = match (roots, &self.public_key) {
-            (roots, Some(key)) => roots.unwrap_or_default().with_public_key(key)?,
-            (Some(roots), None) => roots,
+        let roots = match (&self.public_key, &self.trust_roots) {
+            (Some(key), _) => TrustRoots::of_public_key(key)?,
+            (None, Some(path)) => {
+                trail.note(path);
+                TrustRoots::load(path)?
+            }
             (None, None) => {
                 let error = LoadError::new(
                     "--trust-roots".as_ref(),

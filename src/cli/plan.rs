@@ -77,8 +77,11 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
         inputs.verifier(trail)?
     };
     let lineup = Arc::new(inputs.lineup(verifier, trail)?);
-    if args.assess && lineup.candidates().is_empty() {
-        return Err(miette!(help = "name one with --candidate", "there is no candidate to assess"));
+    if lineup.candidates().is_empty() && (args.assess || !inputs.candidates.is_empty()) {
+        return Err(miette!(
+            help = "name one with --candidate; in a folder, only .yaml, .yml and .json files count",
+            "there is no candidate"
+        ));
     }
 
     let times_ms = args.since.unwrap_or(0)..args.until.unwrap_or(i64::MAX);

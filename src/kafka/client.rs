@@ -180,6 +180,11 @@ impl Connection {
                     "the topic `{topic}` does not exist on {brokers}; create it, or check its name"
                 )
             }
+            (Some(Code::BadMessage | Code::BadCompression | Code::NotImplemented), _) => {
+                format!(
+                    "a record batch in `{topic}` is corrupt, which blocks the partition that lags"
+                )
+            }
             (Some(Code::TopicAuthorizationFailed), _) => {
                 format!("access to the topic `{topic}` is denied; check this user's ACLs")
             }

@@ -39,6 +39,9 @@ pub(super) struct Engine {
     /// Whether the view lacks checkpoints that the state topic may hold.
     needs_reading: bool,
     retry_at: Instant,
+    /// By lane. librdkafka reports a failure once and never its end, so one is kept until a record
+    /// comes, and shown while there is something to read.
+    read_failures: [Option<KafkaError>; 2],
     wave: Wave,
 }
 
@@ -81,6 +84,7 @@ impl Engine {
             unsettled: BTreeSet::new(),
             needs_reading: true,
             retry_at: Instant::now(),
+            read_failures: [None, None],
             wave: Wave::default(),
         })
     }
@@ -131,6 +135,12 @@ impl Engine {
         self.holder.owned().cloned().collect()
     }
 
+    /// Stops reading each partition until it has been taken over again.
+    fn unsettle(&mut self) {
+        self.holder.pause();
+        self.unsettled.extend(self.owned());
+    }
+
     /// Moves to new terms, once what was counted under the old ones is stored.
     fn follow_terms(&mut self) {
         let terms = self.shared.terms.load_full();
@@ -138,7 +148,7 @@ impl Engine {
             return;
         }
         self.store_now(&self.owned());
-        self.unsettled.extend(self.owned());
+        self.unsettle();
         self.shared.view.unload_all_but(&terms);
         self.shared.work.lock().counts.retain(|fingerprint, _| terms.has(*fingerprint));
         (self.terms, self.needs_reading) = (terms, true);
@@ -206,7 +216,7 @@ impl Engine {
             // librdkafka keeps the old log's leader epochs, and would wait for them to return.
             self.live = Reader::new(&self.connection, Pace::Live)?;
             self.backfill = Reader::new(&self.connection, Pace::History)?;
-            self.unsettled.extend(self.owned());
+            self.unsettle();
             self.shared.surveyor.refresh(RETRY);
         }
         if self.group.is_none() {
@@ -221,7 +231,8 @@ impl Engine {
 
     /// Does what needs the broker before reading can go on. It is tried again until it works.
     fn settle(&mut self) -> Result<(), KafkaError> {
-        if self.shared.surveyor.latest.load().outcome != Some(Ok(())) {
+        let survey = self.shared.surveyor.latest.load_full();
+        if survey.answered.is_empty() {
             return Ok(());
         }
         if let Some(group) = &mut self.group {
@@ -234,16 +245,18 @@ impl Engine {
                 self.shared.state_topic_is_ready();
             }
         }
-        if self.needs_reading || !self.unsettled.is_empty() {
-            self.take_over()?;
+        // A topic that is away does not hold up the others.
+        let partitions = self.unsettled.iter().filter(|id| survey.answered.contains(&id.topic));
+        let partitions: Vec<PartitionId> = partitions.cloned().collect();
+        if self.needs_reading || !partitions.is_empty() {
+            self.take_over(&partitions)?;
         }
         Ok(())
     }
 
-    fn take_over(&mut self) -> Result<(), KafkaError> {
-        let partitions: Vec<PartitionId> = self.unsettled.iter().cloned().collect();
+    fn take_over(&mut self, partitions: &[PartitionId]) -> Result<(), KafkaError> {
         let mut stored = match &mut self.group {
-            Some(group) => group.keeper.read(&self.logs, &self.terms, &partitions)?,
+            Some(group) => group.keeper.read(&self.logs, &self.terms, partitions)?,
             None => Stored::new(),
         };
         let (now_ms, mut bounds) = (now_ms(), BTreeMap::new());
@@ -251,7 +264,7 @@ impl Engine {
         for topic in partitions.iter().map(|id| &id.topic).collect::<BTreeSet<_>>() {
             bounds.extend(self.logs.bounds(topic, Some(since_ms))?);
         }
-        for id in &partitions {
+        for id in partitions {
             self.unsettled.remove(id);
             // A topic that came back with fewer partitions. The group will revoke this one.
             let Some(&bounds) = bounds.get(id) else {
@@ -311,15 +324,17 @@ impl Engine {
             now_ms(),
             self.outbox.is_some(),
         );
+        let is_reading = reader.is_idle() || !self.wave.records().is_empty();
+        let failure = &mut self.read_failures[lane as usize];
         match filled {
-            Err(ReadError::OutOfRange) => self.unsettled.extend(self.holder.owned().cloned()),
-            Err(ReadError::Other(error)) => self.shared.note(concern, Some(error)),
-            Ok(()) if reader.is_idle() || !self.wave.records().is_empty() => {
-                self.shared.clear(concern)
-            }
+            Err(ReadError::Other(error)) => *failure = Some(error),
+            Ok(()) if is_reading => *failure = None,
+            Err(ReadError::OutOfRange) => self.unsettle(),
             // The survey reports a missing topic, and knows when it is back.
             Ok(()) | Err(ReadError::NoTopic(_)) => {}
         }
+        let failure = self.read_failures[lane as usize].as_ref();
+        self.shared.note(concern, failure.filter(|_| lane == Lane::Backfill || self.is_behind()));
 
         let mut work = self.shared.work.lock();
         work.verifying += absorbed.verifying;
@@ -337,6 +352,12 @@ impl Engine {
         if let Some(outbox) = &mut self.outbox {
             outbox.add(absorbed.findings, &self.terms.lineup);
         }
+    }
+
+    fn is_behind(&self) -> bool {
+        let mut logs = self.shared.surveyor.latest.load().logs.clone();
+        logs.retain(|id, _| self.holder.owned().any(|owned| owned == id));
+        !self.shared.view.has_reached(&logs)
     }
 
     /// Whether every finding so far has arrived, which is when counts may be stored.

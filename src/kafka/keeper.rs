@@ -71,7 +71,7 @@ impl Keeper {
         partitions: &[PartitionId],
     ) -> Result<Stored, KafkaError> {
         let is_wanted = |key: &Key| match key {
-            Key::Runs(id, _) => partitions.contains(id),
+            Key::Runs(id, _) | Key::Progress(id) => partitions.contains(id),
             Key::Alerts => true,
             Key::Counts(..) => View::wants(terms, key),
         };

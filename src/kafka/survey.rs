@@ -1,6 +1,6 @@
 //! Keeps track of where every partition ends, so that figures can be called current or stale.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,8 @@ const INTERVAL: Duration = Duration::from_secs(2);
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Survey {
     pub logs: BTreeMap<PartitionId, LogEnd>,
+    /// The topics that answered in the latest round.
+    pub answered: BTreeSet<Arc<str>>,
     /// Absent before the first round.
     pub outcome: Option<Result<(), KafkaError>>,
 }
@@ -63,18 +65,16 @@ impl Surveyor {
             for topic in topics {
                 outcome = outcome.and(logs.bounds(topic, None).map(|answer| bounds.extend(answer)));
             }
-            if outcome.is_ok() && earlier.back().is_none_or(|(at, _)| at.elapsed() >= INTERVAL / 2)
-            {
+            if earlier.back().is_none_or(|(at, _)| at.elapsed() >= INTERVAL / 2) {
                 earlier.push_back((Instant::now(), bounds.clone()));
             }
             // After a start or an outage nothing older is known, so all that is there is due.
             earlier.retain(|(at, _)| at.elapsed() <= tolerance);
 
-            let mut survey =
-                Survey { outcome: Some(outcome), logs: self.latest.load().logs.clone() };
-            let answered: Vec<_> =
-                bounds.keys().filter(|id| id.partition == 0).map(|id| &id.topic).collect();
-            survey.logs.retain(|id, _| !answered.contains(&&id.topic));
+            let answered: BTreeSet<_> = bounds.keys().map(|id| Arc::clone(&id.topic)).collect();
+            let mut unanswered = self.latest.load().logs.clone();
+            unanswered.retain(|id, _| !answered.contains(&id.topic));
+            let mut survey = Survey { logs: unanswered, answered, outcome: Some(outcome) };
             for (id, &Bounds { log, start, end, .. }) in &bounds {
                 let then = earlier
                     .iter()

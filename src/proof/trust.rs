@@ -49,14 +49,12 @@ struct Root {
 impl TrustRoots {
     /// Reads the JSON list that `elsium verify --trust-roots` reads.
     pub fn load(path: &Path) -> Result<Self, LoadError> {
-        let document = Document::read(path)?;
+        // No line is quoted, in case a private key has strayed into the file.
+        let document = Document { quotable: false, ..Document::read(path)? };
         let mut roots = Self::default();
         for root in document.parse::<Vec<Root>>()? {
-            let public = parse_key(&root.public_key.value).map_err(|problem| {
-                // Not quoted, in case it is a private key.
-                LoadError::new(path, format!("line {}: {problem}", root.public_key.at.line()))
-                    .help(PEM_HELP)
-            })?;
+            let public = parse_key(&root.public_key.value)
+                .map_err(|problem| document.error_at(root.public_key.at, problem).help(PEM_HELP))?;
             let scope = Scope {
                 not_before_ms: root.not_before,
                 not_after_ms: root.not_after,
@@ -76,15 +74,15 @@ impl TrustRoots {
         Ok(roots)
     }
 
-    /// Trusts one key, given as PEM text or the path of it, under every `keyId` that is not listed.
-    pub fn with_public_key(self, pem_or_path: &str) -> Result<Self, LoadError> {
+    /// Trusts one key, given as PEM text or the path of it, under every `keyId`.
+    pub fn of_public_key(pem_or_path: &str) -> Result<Self, LoadError> {
         let (origin, pem) = match pem_or_path.contains("-----BEGIN") {
             true => ("--public-key", pem_or_path.to_owned()),
             false => (pem_or_path, Document::read(Path::new(pem_or_path))?.text),
         };
         let public = parse_key(&pem)
             .map_err(|problem| LoadError::new(Path::new(origin), problem).help(PEM_HELP))?;
-        Ok(Self { for_any_id: Some(Key { public, scope: Scope::default() }), ..self })
+        Ok(Self { for_any_id: Some(Key { public, scope: Scope::default() }), ..Self::default() })
     }
 
     /// A digest of each key with its id and scope: whatever decides which proofs are genuine.

@@ -26,13 +26,15 @@ const MAX_BODY_BYTES: u64 = 64 << 20;
 pub(crate) enum Key {
     Counts(PartitionId, Digest),
     Runs(PartitionId, i64),
+    /// Outlives every fingerprint.
+    Progress(PartitionId),
     Alerts,
 }
 
 impl Key {
     pub fn partition(&self) -> Option<&PartitionId> {
         match self {
-            Self::Counts(id, _) | Self::Runs(id, _) => Some(id),
+            Self::Counts(id, _) | Self::Runs(id, _) | Self::Progress(id) => Some(id),
             Self::Alerts => None,
         }
     }
@@ -43,6 +45,7 @@ impl fmt::Display for Key {
         match self {
             Self::Counts(id, fingerprint) => write!(out, "{id}/counts/{fingerprint}"),
             Self::Runs(id, number) => write!(out, "{id}/runs/{number}"),
+            Self::Progress(id) => write!(out, "{id}/progress"),
             Self::Alerts => out.write_str("alerts"),
         }
     }
@@ -52,6 +55,7 @@ impl fmt::Display for Key {
 pub(crate) enum Entry {
     Counts(Box<Checkpoint>),
     Runs(Segment),
+    Progress(Progress),
     Alerts(ByteBuf),
 }
 
@@ -100,13 +104,14 @@ impl Codec {
     pub fn parse_key(&self, bytes: &[u8]) -> Option<Key> {
         let parts: Vec<&str> =
             str::from_utf8(bytes).ok()?.strip_prefix(&self.prefix)?.split('/').collect();
-        let [topic, partition, kind, name] = parts[..] else {
+        let [topic, partition, ref what @ ..] = parts[..] else {
             return (parts == ["alerts"]).then_some(Key::Alerts);
         };
         let id = PartitionId { topic: topic.into(), partition: partition.parse().ok()? };
-        match kind {
-            "counts" => Some(Key::Counts(id, name.parse().ok()?)),
-            "runs" => Some(Key::Runs(id, name.parse().ok()?)),
+        match what {
+            ["counts", fingerprint] => Some(Key::Counts(id, fingerprint.parse().ok()?)),
+            ["runs", number] => Some(Key::Runs(id, number.parse().ok()?)),
+            ["progress"] => Some(Key::Progress(id)),
             _ => None,
         }
     }
@@ -156,6 +161,7 @@ impl Codec {
         match (read.ok().and_then(|_| rmp_serde::from_slice(&plain).ok()), key) {
             (Some(entry @ Entry::Counts(_)), Key::Counts(..))
             | (Some(entry @ Entry::Runs(_)), Key::Runs(..))
+            | (Some(entry @ Entry::Progress(_)), Key::Progress(_))
             | (Some(entry @ Entry::Alerts(_)), Key::Alerts) => Ok(entry),
             _ => Err(Unreadable::Damaged),
         }

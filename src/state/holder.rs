@@ -44,6 +44,7 @@ pub(super) struct Owned {
     pub lineage: Digest,
     /// A record differed from the anchor, so nothing is counted until the next takeover.
     pub is_truncated: bool,
+    pub is_paused: bool,
     pub unstored_ledgers: BTreeSet<Digest>,
     /// The offset from which the memory of recent runs is not stored yet.
     pub unstored_runs: i64,
@@ -65,6 +66,11 @@ impl Holder {
     pub(super) fn cursor(&mut self, recent: Recent, counts_from: i64) -> Cursor {
         self.tickets += 1;
         Cursor { start: Start { ticket: self.tickets, offset: recent.end() }, recent, counts_from }
+    }
+
+    /// Stops reading every partition until it is taken over again.
+    pub fn pause(&mut self) {
+        self.partitions.values_mut().for_each(|owned| owned.is_paused = true);
     }
 
     /// Gives a partition up. Its ledgers stay in the view until its next owner's replace them.
@@ -106,7 +112,8 @@ impl Holder {
         let active: Vec<Digest> = terms.active().map(|(_, fingerprint)| fingerprint).collect();
         let mut waiting = Vec::new();
         for (id, owned) in &mut self.partitions {
-            let first_gap = self.view.books.get(id).and_then(|books| {
+            let books = self.view.books.get(id).filter(|_| !owned.is_paused);
+            let first_gap = books.and_then(|books| {
                 let reached = books.progress?.reached;
                 let ledgers =
                     active.iter().filter_map(|fingerprint| books.ledgers.get(fingerprint));
@@ -146,6 +153,9 @@ impl Holder {
             .collect();
         owned.unstored_runs = owned.live.recent.end();
 
+        if !owned.unstored_ledgers.is_empty() {
+            writes.push((Key::Progress(id.clone()), Some(Entry::Progress(progress))));
+        }
         for fingerprint in std::mem::take(&mut owned.unstored_ledgers) {
             let ledger = books.ledgers.get(&fingerprint).cloned();
             let entry =
@@ -184,7 +194,7 @@ pub(crate) type Writes = Vec<(Key, Option<Entry>)>;
 impl Owned {
     pub fn cursor(&mut self, lane: Lane) -> Option<&mut Cursor> {
         match lane {
-            _ if self.is_truncated => None,
+            _ if self.is_truncated || self.is_paused => None,
             Lane::Live => Some(&mut self.live),
             Lane::Backfill => self.backfill.as_mut(),
         }

@@ -12,7 +12,7 @@ use super::ranges::Ranges;
 use crate::digest::Digest;
 use crate::policy::Probe;
 use crate::proof::Code;
-use crate::shadow::{Candidate, Lineup, Rolling, Windows};
+use crate::shadow::{Candidate, Lineup, Rolling, Tally, Windows};
 
 /// Raise this with any change that makes the same records and policies give other counts. Stored
 /// counts are then dropped and backfilled.
@@ -112,6 +112,13 @@ impl Ledger {
         }
     }
 
+    pub fn lose(&mut self, loss: Loss, terms: &Terms, now_ms: i64) {
+        if loss.offsets > 0 {
+            let cell = terms.windows.cell(loss.until_ms, now_ms);
+            self.rolling.add(&terms.windows, cell, now_ms, &Tally::of_lost(loss.offsets));
+        }
+    }
+
     /// Whether counting the same offsets under `terms` would give these counts.
     pub fn holds_under(&self, terms: &Terms) -> bool {
         let (old, new) = (&self.basis, &terms.basis);
@@ -134,19 +141,43 @@ pub(crate) type LogId = (i64, i64);
 
 /// How far live reading of a partition has come, whatever the fingerprint.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Progress {
-    pub log: LogId,
+pub(crate) struct Progress {
+    pub(super) log: LogId,
     /// How often the log was truncated or re-created. Counts from before a reset are void.
-    pub resets: u64,
+    pub(super) resets: u64,
     /// The next offset that is new.
-    pub reached: i64,
-    pub anchor: Option<Anchor>,
-    pub duplicates_since_ms: Option<i64>,
+    pub(super) reached: i64,
+    pub(super) anchor: Option<Anchor>,
+    pub(super) duplicates_since_ms: Option<i64>,
+    pub(super) loss: Loss,
+}
+
+/// Offsets that left the log and are in no figure. They may have held the very changes that would
+/// fail a candidate, so every ledger says so for as long as a window could have held them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Loss {
+    pub offsets: u64,
+    /// None of the records was later than this.
+    pub until_ms: i64,
+}
+
+impl Loss {
+    /// Both losses together, leaving this one out if no window could hold it any more.
+    pub fn and(self, later: Self, terms: &Terms, now_ms: i64) -> Self {
+        match terms.windows.cell(self.until_ms, now_ms) {
+            _ if later.offsets == 0 => self,
+            Some(_) => Self {
+                offsets: self.offsets + later.offsets,
+                until_ms: self.until_ms.max(later.until_ms),
+            },
+            None => later,
+        }
+    }
 }
 
 impl Progress {
     /// Names what a memory of recent runs depends on.
-    pub fn lineage(&self, basis: &Basis) -> Digest {
+    pub(super) fn lineage(&self, basis: &Basis) -> Digest {
         Digest::of(&(basis, self.log, self.resets))
     }
 }

@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use super::checkpoint::{Entry, Key, Stored};
 use super::holder::{Holder, Owned};
-use super::ledger::{Ledger, LogId, Progress, Terms};
+use super::ledger::{Ledger, LogId, Loss, Progress, Terms};
 use super::recent::{Recent, Segment};
 use super::view::Books;
 use super::{PartitionId, ranges};
 use crate::digest::Digest;
-use crate::shadow::Tally;
 
 /// What the broker says of a partition.
 #[derive(Clone, Copy, Debug)]
@@ -63,17 +62,21 @@ impl Holder {
     ) -> Damage {
         let before = self.partitions.remove(id);
         let is_truncated = before.as_ref().is_some_and(|owned| owned.is_truncated);
-        let mut damage = Damage::default();
-        let (segments, resumption) = self.view.edit(id, |books| {
+        let (segments, voided, has_expired) = self.view.edit(id, |books| {
             let segments = books.restore(stored, terms);
-            damage.voided = books.reset_if_replaced(bounds, is_truncated, terms, now_ms);
-            (segments, books.resume(id, bounds, terms))
+            let voided = books.reset_if_replaced(bounds, is_truncated, terms, now_ms);
+            books
+                .ledgers
+                .retain(|fingerprint, ledger| terms.has(*fingerprint) && ledger.holds_under(terms));
+            (segments, voided, books.has_gaps_before(bounds.start))
         });
-        if self.view.edit(id, |books| books.has_gaps_before(bounds.start)) {
-            let cell = terms.windows.cell(first_stamp_ms().unwrap_or(now_ms).min(now_ms), now_ms);
-            damage.expired =
-                self.view.edit(id, |books| books.write_off(bounds.start, cell, terms, now_ms));
-        }
+        let until_ms = has_expired.then(first_stamp_ms).flatten().unwrap_or(now_ms).min(now_ms);
+        let (expired, resumption) = self.view.edit(id, |books| {
+            (
+                books.write_off(bounds.start, until_ms, terms, now_ms),
+                books.resume(id, bounds, terms, now_ms),
+            )
+        });
 
         let Resumption { progress, bottom, .. } = resumption;
         let lineage = progress.lineage(&terms.basis);
@@ -90,11 +93,12 @@ impl Holder {
             bottom,
             lineage,
             is_truncated: false,
+            is_paused: false,
             unstored_ledgers,
             unstored_runs,
         };
         self.partitions.insert(id.clone(), owned);
-        damage
+        Damage { voided, expired }
     }
 }
 
@@ -153,28 +157,25 @@ impl Books {
         let old = self
             .progress
             .filter(|old| is_truncated || old.log != bounds.log || old.reached > bounds.end)?;
-        self.progress = Some(Progress { resets: old.resets + 1, ..Progress::new(bounds) });
-        // What is void may have held the very changes that would fail a candidate, so the windows
-        // say that evidence is missing for as long as they would have held it.
-        let last_ms = old.anchor.and_then(|anchor| anchor.stamp_ms).unwrap_or(now_ms).min(now_ms);
-        let mut voided = 0;
-        for ledger in self.ledgers.values_mut() {
-            let lost = Tally::of_lost(ledger.covered.len());
-            *ledger = Ledger::new(terms, bounds.window_start);
-            ledger.rolling.add(&terms.windows, terms.windows.cell(last_ms, now_ms), now_ms, &lost);
-            voided = voided.max(lost.evidence.lost);
-        }
-        Some(voided)
+        let counted = self.ledgers.values().map(|ledger| ledger.rolling.total().evidence.records());
+        let offsets = counted.max().unwrap_or(old.reached.unsigned_abs());
+        let until_ms = old.anchor.and_then(|anchor| anchor.stamp_ms).unwrap_or(now_ms).min(now_ms);
+        let loss = old.loss.and(Loss { offsets, until_ms }, terms, now_ms);
+        self.progress = Some(Progress { resets: old.resets + 1, loss, ..Progress::new(bounds) });
+        self.ledgers.clear();
+        Some(offsets)
     }
 
     /// Settles where reading goes on, and makes the ledgers ready for it.
-    fn resume(&mut self, id: &PartitionId, bounds: Bounds, terms: &Terms) -> Resumption {
-        let progress = self.progress.get_or_insert(Progress::new(bounds));
-        progress.reached = progress.reached.max(bounds.start);
-        let (progress, new_floor) = (*progress, bounds.window_start.min(progress.reached));
-
-        self.ledgers
-            .retain(|fingerprint, ledger| terms.has(*fingerprint) && ledger.holds_under(terms));
+    fn resume(
+        &mut self,
+        id: &PartitionId,
+        bounds: Bounds,
+        terms: &Terms,
+        now_ms: i64,
+    ) -> Resumption {
+        let progress = *self.progress.get_or_insert(Progress::new(bounds));
+        let new_floor = bounds.window_start.min(progress.reached);
         let bottom = self
             .ledgers
             .values()
@@ -187,8 +188,11 @@ impl Books {
         let is_readable =
             |it: &Digest| !self.unreadable.contains_key(&Key::Counts(id.clone(), *it));
         for fingerprint in terms.fingerprints().filter(is_readable) {
-            let ledger =
-                self.ledgers.entry(fingerprint).or_insert_with(|| Ledger::new(terms, new_floor));
+            let ledger = self.ledgers.entry(fingerprint).or_insert_with(|| {
+                let mut ledger = Ledger::new(terms, new_floor);
+                ledger.lose(progress.loss, terms, now_ms);
+                ledger
+            });
             ledger.basis = Arc::clone(&terms.basis);
         }
         Resumption { progress, bottom, remembered, lineages }
@@ -210,18 +214,25 @@ impl Books {
     }
 
     fn has_gaps_before(&self, start: i64) -> bool {
-        self.ledgers.values().any(|ledger| ledger.gaps(0..start).next().is_some())
+        self.progress.is_some_and(|progress| progress.reached < start)
+            || self.ledgers.values().any(|ledger| ledger.gaps(0..start).next().is_some())
     }
 
-    /// Counts the gaps before `start` as lost, and returns the most that any ledger lost.
-    fn write_off(&mut self, start: i64, cell: Option<i64>, terms: &Terms, now_ms: i64) -> u64 {
-        let write_off = |ledger: &mut Ledger| {
-            let lost = ranges::count(ledger.gaps(0..start));
+    /// Counts what was not read before `start` as lost, and returns the most that anything lost.
+    fn write_off(&mut self, start: i64, until_ms: i64, terms: &Terms, now_ms: i64) -> u64 {
+        let mut most = 0;
+        if let Some(progress) = self.progress.as_mut().filter(|progress| progress.reached < start) {
+            most = start.abs_diff(progress.reached);
+            progress.loss = progress.loss.and(Loss { offsets: most, until_ms }, terms, now_ms);
+            progress.reached = start;
+        }
+        for ledger in self.ledgers.values_mut() {
+            let offsets = ranges::count(ledger.gaps(0..start));
             ledger.covered.add(ledger.floor..start);
-            ledger.rolling.add(&terms.windows, cell, now_ms, &Tally::of_lost(lost));
-            lost
-        };
-        self.ledgers.values_mut().map(write_off).max().unwrap_or_default()
+            ledger.lose(Loss { offsets, until_ms }, terms, now_ms);
+            most = most.max(offsets);
+        }
+        most
     }
 }
 
@@ -233,6 +244,7 @@ impl Progress {
             reached: bounds.window_start,
             anchor: None,
             duplicates_since_ms: None,
+            loss: Loss::default(),
         }
     }
 }

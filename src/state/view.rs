@@ -75,7 +75,7 @@ impl View {
             books.ledgers.retain(|fingerprint, _| terms.has(*fingerprint));
             books
                 .unreadable
-                .retain(|key, _| matches!(key, Key::Runs(..)) || Self::wants(terms, key));
+                .retain(|key, _| !matches!(key, Key::Counts(..)) || Self::wants(terms, key));
         }
         self.changes.fetch_add(1, Ordering::Release);
     }
@@ -96,22 +96,31 @@ impl Books {
             {
                 self.keep_the_better(*fingerprint, *checkpoint, terms);
             }
+            (Ok(Some(Entry::Progress(progress))), _) => drop(self.learn(progress)),
             _ => {}
         }
     }
 
-    /// Kafka does not fence a former owner, so the last write need not be the one that knows most.
-    fn keep_the_better(&mut self, fingerprint: Digest, checkpoint: Checkpoint, terms: &Terms) {
-        let Checkpoint { progress: theirs, mut ledger } = checkpoint;
+    /// Whether `theirs` is about the present log, rather than one from before a reset.
+    fn learn(&mut self, theirs: Progress) -> bool {
         let ours = self.progress.get_or_insert(theirs);
         if theirs.resets < ours.resets {
-            return;
+            return false;
         }
         if (theirs.resets, theirs.log) != (ours.resets, ours.log) {
             self.ledgers.clear();
             *ours = theirs;
         } else if theirs.reached > ours.reached {
             *ours = theirs;
+        }
+        true
+    }
+
+    /// Kafka does not fence a former owner, so the last write need not be the one that knows most.
+    fn keep_the_better(&mut self, fingerprint: Digest, checkpoint: Checkpoint, terms: &Terms) {
+        let Checkpoint { progress, mut ledger } = checkpoint;
+        if !self.learn(progress) {
+            return;
         }
         if ledger.basis == terms.basis {
             ledger.basis = Arc::clone(&terms.basis);

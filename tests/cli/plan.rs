@@ -265,3 +265,13 @@ fn a_plan_needs_paths_or_a_topic_and_ignores_neither_in_silence() {
         assert!(ran.code == Some(2) && ran.err.contains(said), "{ran:?}");
     }
 }
+
+#[test]
+fn a_candidate_folder_with_no_policy_is_no_plan() {
+    let scratch = Scratch::new();
+    scratch.write("candidates/policy.txt", crate::support::EVERY_TOOL);
+
+    let ran = scratch.run("plan - --trust-roots roots.json --candidate candidates");
+
+    assert!(ran.code == Some(2) && ran.err.contains("there is no candidate"), "{ran:?}");
+}

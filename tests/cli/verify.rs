@@ -101,3 +101,18 @@ fn nothing_to_verify_is_not_valid() {
 
     assert_eq!((ran.code, ran.json()["code"].take()), (Some(1), json!("malformed")));
 }
+
+#[test]
+fn a_public_key_takes_the_place_of_the_trust_roots() {
+    let scratch = Scratch::new();
+    let other = shadowplan::proof::Signer::new("test", [9; 32]);
+    scratch.write("other.pem", other.trust_root()["publicKey"].as_str().unwrap());
+    scratch.write("ours.json", crate::support::proof("ours", &[]).to_string());
+    scratch.write("theirs.json", other.sign(&crate::support::draft("theirs", &[])).to_string());
+
+    let code = |file| {
+        scratch.run(&format!("verify {file} --trust-roots roots.json --public-key other.pem")).code
+    };
+
+    assert_eq!([code("ours.json"), code("theirs.json")], [Some(1), Some(0)]);
+}

@@ -5,7 +5,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use serde_json::{Value, json};
 
 use crate::harness::{Broker, Instance, Site, broker, is_caught_up};
-use crate::support::{ALLOW_ALL, EVERY_TOOL};
+use crate::support::{ALLOW_ALL, EGRESS_ONLY};
 use crate::traffic::plain;
 
 /// A site whose instance has counted ten runs.
@@ -43,15 +43,16 @@ fn records_that_retention_took_first_are_counted_as_lost() {
     before.add_partition_offset(&site.topic, 0, Offset::Offset(17)).unwrap();
     pollster::block_on(broker().admin().delete_records(&before, &AdminOptions::new())).unwrap();
 
-    let instance = site.start();
+    let mut instance = site.start();
 
     assert_eq!(outcome(&instance, 13), json!({ "lost": 7, "resets": 0 }));
     assert!(instance.log().contains("retention removed 7 offsets"));
-    // A new candidate starts with what is retained, and has lost nothing.
-    site.candidate("later", EVERY_TOOL);
-    instance.status_when(|status| {
-        is_caught_up(status) && status["candidates"][1]["total"]["runs"] == 3
-    });
+    // The loss still stands when every fingerprint is new.
+    assert!(instance.stop().success());
+    site.scratch.write("baseline.yaml", EGRESS_ONLY);
+    let instance =
+        Instance::start(&site.scratch, "--config shadowplan.yaml --baseline baseline.yaml");
+    assert_eq!(outcome(&instance, 3), json!({ "lost": 7, "resets": 0 }));
 }
 
 #[test]
@@ -61,7 +62,7 @@ fn a_topic_that_comes_back_shorter_or_longer_is_counted_anew() {
     create_again(&site, 4);
     assert_eq!(outcome(&instance, 4), json!({ "lost": 10, "resets": 1 }));
     create_again(&site, 25);
-    assert_eq!(outcome(&instance, 25)["resets"], 2);
+    assert_eq!(outcome(&instance, 25), json!({ "lost": 14, "resets": 2 }));
     assert!(instance.log().contains("truncated or re-created"));
 
     assert!(instance.stop().success());
@@ -87,4 +88,21 @@ fn a_log_that_lost_its_tail_is_noticed_even_after_it_has_grown_again() {
 
     assert_eq!(outcome(&shorter.start(), 3), json!({ "lost": 15, "resets": 1 }));
     assert_eq!(outcome(&longer.start(), 20), json!({ "lost": 15, "resets": 1 }));
+}
+
+#[test]
+fn a_topic_that_is_gone_does_not_hold_up_another_across_a_reload() {
+    let mut site = Site::new(broker(), 1);
+    site.candidate("harmless", ALLOW_ALL);
+    let (stays, goes) = (site.topic.clone(), broker().topic(1));
+    site.configure(|config| config["kafka"]["topics"] = json!([stays, goes]));
+    let instance = site.start();
+    instance.caught_up();
+    pollster::block_on(broker().admin().delete_topics(&[&goes], &AdminOptions::new())).unwrap();
+    instance.status_when(|status| status["problems"].to_string().contains(&goes));
+
+    site.candidate("later", EGRESS_ONLY);
+    broker().produce(&stays, plain("run", 5, "a"));
+
+    instance.status_when(|status| status["candidates"][1]["total"]["runs"] == 5);
 }

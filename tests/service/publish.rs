@@ -158,6 +158,7 @@ fn a_record_that_cannot_be_sent_is_named_and_costs_only_itself() {
 #[test]
 fn a_missing_topic_is_said_plainly() {
     let site = Site::new(broker(), 1);
+    site.candidate("egress", EGRESS_ONLY);
     site.scratch.write("runs.jsonl", json_lines([proof("a", &[])]));
     for command in ["publish runs.jsonl", "plan"] {
         let ran = site.scratch.run(&format!("{command} {CONFIG} --topic no-such-topic"));

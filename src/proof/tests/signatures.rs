@@ -168,7 +168,7 @@ fn two_errors_that_cancel_out_do_not_pass_together() {
 fn a_key_of_small_order_is_refused() {
     for point in EIGHT_TORSION {
         let pem = VerifyingKey::from(point).to_public_key_pem(Default::default()).unwrap();
-        let error = TrustRoots::default().with_public_key(&pem).err().unwrap();
+        let error = TrustRoots::of_public_key(&pem).err().unwrap();
         assert!(error.to_string().contains("small order"), "{error}");
     }
 }

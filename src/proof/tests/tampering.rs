@@ -13,7 +13,7 @@ fn proof_and_verifier() -> (Value, Verifier) {
     ];
     let draft = Draft { proof_id: "p1".into(), agent_id: "support".into(), time_ms: 1000, events };
     let pem = signer.trust_root()["publicKey"].take();
-    let roots = TrustRoots::default().with_public_key(pem.as_str().unwrap()).unwrap();
+    let roots = TrustRoots::of_public_key(pem.as_str().unwrap()).unwrap();
     (signer.sign(&draft), Verifier::new(roots, Limits::default()))
 }
 

@@ -161,8 +161,14 @@ fn the_largest_checkpoint_fits_kafkas_default_record_size() {
         }
     }
     let counts = ledger.rolling.total().counts;
-    let progress =
-        Progress { log: (1, 2), resets: 0, reached: 0, anchor: None, duplicates_since_ms: None };
+    let progress = Progress {
+        log: (1, 2),
+        resets: 0,
+        reached: 0,
+        anchor: None,
+        duplicates_since_ms: None,
+        loss: Default::default(),
+    };
     let (codec, key) = (
         Codec::new(&"g".repeat(249), &[secret("key")]),
         Key::Counts(partition(), Digest::default()),
