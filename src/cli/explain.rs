@@ -1,47 +1,27 @@
 //! `shadowplan explain`: finds one run in files or in a topic, and shows it step by step.
 
-use std::path::PathBuf;
-
 use miette::miette;
 use rayon::prelude::*;
 
-use super::config::Config;
-use super::inputs::InputArgs;
+use super::history::{History, HistoryArgs};
 use super::kafka_args::KafkaArgs;
-use super::plan::time_ms;
 use super::progress::Progress;
 use super::{Exit, print};
-use crate::files::Waves;
-use crate::kafka::{self, Fetcher};
+use crate::kafka::Fetcher;
 use crate::proof::{Rejection, RunId, Verifier};
 use crate::report::{self, Checked};
 use crate::shadow::{Lineup, Place, Record, Timeline, Wave};
 use crate::text::{Inert, counted};
-use crate::trail::Trail;
 
 /// Show one run step by step, under the baseline and each candidate
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Files or folders of proofs, or - for standard input. With none, Kafka is read
-    #[arg(value_name = "PATH")]
-    paths: Vec<PathBuf>,
     /// A proof's id, or its place as other outputs print it. Not needed if there is only one run
     #[arg(long, value_name = "ID_OR_PLACE")]
     run: Option<String>,
-    /// Search a topic from this time, date or age, as in 2026-03-01T12:00:00Z, 2026-03-01 or 24h
-    #[arg(long, value_name = "TIME", value_parser = time_ms, conflicts_with = "paths")]
-    since: Option<i64>,
-    /// Search a topic up to this time, date or age
-    #[arg(long, value_name = "TIME", value_parser = time_ms, conflicts_with = "paths")]
-    until: Option<i64>,
-    /// Check no signature or hash chain, for a proof whose key you lack
-    #[arg(long)]
-    unverified: bool,
     #[command(flatten)]
-    inputs: InputArgs,
-    #[command(flatten)]
-    kafka: KafkaArgs,
+    history: HistoryArgs,
 }
 
 const EXAMPLES: &str = "\
@@ -55,44 +35,28 @@ Examples:
 const MAX_MATCHES: usize = 5;
 
 pub(super) fn run(args: Args) -> miette::Result<Exit> {
-    let (inputs, config) = args.inputs.clone().resolve()?;
-    let trail = &mut Trail::default();
-    let verifier = if args.unverified {
-        Verifier::unverified(inputs.limits)
-    } else {
-        inputs.verifier(trail)?
-    };
-    let lineup = inputs.lineup(verifier, trail)?;
-
-    let mut search = Search::new(&lineup.verifier, args.run.as_deref());
-    if args.paths.is_empty() {
-        search_kafka(&args, &config, &mut search)?;
-    } else {
-        let max_bytes = lineup.verifier.limits().max_bytes;
-        let mut waves = Waves::open(&args.paths, max_bytes, search.progress.bar.clone())?;
-        while let Some(wave) = waves.next()? {
-            search.add(wave)?;
+    let history = args.history.open()?;
+    let mut search = Search::new(&history.lineup.verifier, args.run.as_deref());
+    match (history.paths.is_empty(), args.run.as_deref().map(place_in_topic)) {
+        (true, None) => {
+            let help = "give a file, or --run with a proof's id or its topic/partition/offset";
+            return Err(miette!(help = help, "there is no run to explain"));
         }
+        (true, Some(Some((topic, place)))) => {
+            search.keep(&place, &fetch(&history, topic, &place)?, None)
+        }
+        _ => drop(history.read(search.progress.bar.clone(), |wave| search.add(wave))?),
     }
-    explain(&lineup, search.finish()?)
+    explain(&history.lineup, search.finish()?)
 }
 
-fn search_kafka(args: &Args, config: &Config, search: &mut Search) -> miette::Result<()> {
-    let Some(wanted) = &args.run else {
-        let help = "give a file, or --run with a proof's id or its topic/partition/offset";
-        return Err(miette!(help = help, "there is no run to explain"));
-    };
-    let Some((topic, place)) = place_in_topic(wanted) else {
-        let (connection, topics) = args.kafka.connect(config)?;
-        let times_ms = args.since.unwrap_or(0)..args.until.unwrap_or(i64::MAX);
-        return kafka::read_between(&connection, &topics, times_ms, |wave, _| search.add(wave));
-    };
-    let (connection, _) = KafkaArgs { topic: vec![topic], ..args.kafka.clone() }.connect(config)?;
-    let (proof, _) = Fetcher::new(&connection)?.fetch(&place)?.ok_or_else(|| {
+fn fetch(history: &History, topic: String, place: &Place) -> miette::Result<Vec<u8>> {
+    let kafka = KafkaArgs { topic: vec![topic], ..history.kafka.clone() };
+    let (connection, _) = kafka.connect(&history.config)?;
+    let (proof, _) = Fetcher::new(&connection)?.fetch(place)?.ok_or_else(|| {
         miette!(help = "retention may have removed it", "Kafka holds no record at {place}")
     })?;
-    search.keep(&place, &proof, None);
-    Ok(())
+    Ok(proof)
 }
 
 /// Reads `topic/partition/offset`.

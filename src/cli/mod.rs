@@ -8,6 +8,7 @@ mod config;
 mod daemon;
 mod demo;
 mod explain;
+mod history;
 mod inputs;
 mod kafka_args;
 mod plan;
