@@ -10,8 +10,9 @@ const MAX_BACKTRACKS: usize = 100_000;
 
 const DIGIT: &str = "0-9";
 const WORD: &str = "0-9A-Za-z_";
+/// The last is U+FEFF, where [`unit()`] puts it.
 const SPACE: &str =
-    r"\t-\r \xA0\x{1680}\x{2000}-\x{200A}\x{2028}\x{2029}\x{202F}\x{205F}\x{3000}\x{FEFF}";
+    r"\t-\r \xA0\x{1680}\x{2000}-\x{200A}\x{2028}\x{2029}\x{202F}\x{205F}\x{3000}\x{10FEFF}";
 const ANY: &str = r"\x00-\x{10FFFF}";
 
 /// The answer of a test that may run out of steps. The order makes `min` an "and", and `max` an
@@ -49,13 +50,14 @@ impl JsRegex {
     }
 }
 
-/// A surrogate is no `char`, so it moves to the last plane, which splitting has left empty.
+/// A surrogate is no `char`, so it moves to the last plane, which splitting has left empty. The
+/// units above it move too, so that ranges keep their meaning.
 fn unit(code: u32) -> char {
-    char::from_u32(code).or_else(|| char::from_u32(0x10_0000 + code)).unwrap_or_default()
+    char::from_u32(if code < 0xD800 { code } else { 0x10_0000 + code }).unwrap_or_default()
 }
 
 fn as_units(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| byte < 0xF0) {
+    if text.bytes().all(|byte| byte < 0xED) {
         return Cow::Borrowed(text);
     }
     text.encode_utf16().map(|code| unit(code.into())).collect()
@@ -76,9 +78,23 @@ fn respell(source: &str) -> Result<String, Problem> {
 struct Respeller<'a> {
     rest: &'a str,
     out: String,
-    /// The name of each capturing group, or an empty one.
-    groups: Vec<&'a str>,
-    found: Vec<&'a str>,
+    /// All capturing groups, and those that have been passed.
+    groups: Vec<Capture<'a>>,
+    found: Vec<Capture<'a>>,
+    open: Vec<OpenGroup>,
+}
+
+struct Capture<'a> {
+    /// Empty if it has none.
+    name: &'a str,
+    /// JavaScript forgets a capture at each repetition, and reads a look-behind from right to left.
+    /// `fancy-regex` does neither.
+    may_differ: bool,
+}
+
+struct OpenGroup {
+    captures_before: usize,
+    looks_behind: bool,
 }
 
 /// What an escape stands for.
@@ -131,7 +147,8 @@ impl Respeller<'_> {
     fn term(&mut self) -> Result<bool, Problem> {
         let next = self.next()?;
         match next {
-            '^' | '$' | '|' | ')' => self.out.push(next),
+            '^' | '$' | '|' => self.out.push(next),
+            ')' => self.close_group()?,
             '(' => self.open_group()?,
             '[' => self.class()?,
             '.' => self.out.push_str(r"[^\n\r\x{2028}\x{2029}]"),
@@ -143,16 +160,27 @@ impl Respeller<'_> {
 
     fn open_group(&mut self) -> Result<(), Problem> {
         self.out.push('(');
+        let looks_behind = self.rest.starts_with("?<=") || self.rest.starts_with("?<!");
+        self.open.push(OpenGroup { captures_before: self.found.len(), looks_behind });
         if let Some(kind) = ["?:", "?=", "?!", "?<=", "?<!"].into_iter().find(|it| self.eat(it)) {
             self.out.push_str(kind);
         } else if self.eat("?<") {
             let (name, rest) = self.rest.split_once('>').ok_or("a group's name has no end")?;
-            self.found.push(name);
+            self.found.push(Capture { name, may_differ: false });
             self.rest = rest;
         } else if self.rest.starts_with('?') {
             return Err("flags and other `(?` groups are not supported");
         } else {
-            self.found.push("");
+            self.found.push(Capture { name: "", may_differ: false });
+        }
+        Ok(())
+    }
+
+    fn close_group(&mut self) -> Result<(), Problem> {
+        self.out.push(')');
+        let group = self.open.pop().ok_or("a `)` closes no group")?;
+        if group.looks_behind || self.rest.starts_with(['*', '+', '{']) {
+            self.found[group.captures_before..].iter_mut().for_each(|it| it.may_differ = true);
         }
         Ok(())
     }
@@ -167,6 +195,12 @@ impl Respeller<'_> {
             }
         }
         match self.back_reference()? {
+            Some(_) if self.open.iter().any(|group| group.looks_behind) => {
+                return Err("a back-reference inside a look-behind is not supported");
+            }
+            Some(group) if self.groups[group - 1].may_differ => {
+                return Err("a back-reference into a repetition or a look-behind is not supported");
+            }
             // In JavaScript, a group that took no part matches the empty text.
             Some(group) => self.write(format_args!(r"(?:(?({group})\{group}|))")),
             None => {
@@ -178,10 +212,10 @@ impl Respeller<'_> {
     }
 
     fn back_reference(&mut self) -> Result<Option<usize>, Problem> {
-        if self.groups.iter().any(|name| !name.is_empty()) && self.eat("k<") {
+        if self.groups.iter().any(|group| !group.name.is_empty()) && self.eat("k<") {
             let (name, rest) = self.rest.split_once('>').ok_or("a group's name has no end")?;
             self.rest = rest;
-            let place = self.groups.iter().position(|known| *known == name);
+            let place = self.groups.iter().position(|group| group.name == name);
             return place.map(|place| Some(place + 1)).ok_or("no group has this name");
         }
         let (digits, rest) =
@@ -222,6 +256,10 @@ impl Respeller<'_> {
 
     fn class_atom(&mut self) -> Result<Atom, Problem> {
         match self.next()? {
+            // Only in a class do these make a control character.
+            '\\' if matches!(self.rest.as_bytes(), [b'c', b'0'..=b'9' | b'_', ..]) => {
+                self.control()
+            }
             '\\' => self.escape(),
             other => Ok(Atom::One(other)),
         }
@@ -236,8 +274,7 @@ impl Respeller<'_> {
             if !after.starts_with(|letter: char| letter.is_ascii_alphabetic()) {
                 return Ok(Atom::One('\\'));
             }
-            self.rest = after;
-            return Ok(Atom::One(unit(u32::from(self.next()?) % 32)));
+            return self.control();
         }
         let letter = self.next()?;
         let class = |members| Atom::Class { members, is_negated: letter.is_ascii_uppercase() };
@@ -255,6 +292,11 @@ impl Respeller<'_> {
             'u' => Atom::One(self.number(4, 16).unwrap_or(letter)),
             _ => Atom::One(letter),
         })
+    }
+
+    fn control(&mut self) -> Result<Atom, Problem> {
+        self.eat("c");
+        Ok(Atom::One(unit(u32::from(self.next()?) % 32)))
     }
 
     /// The unit that exactly `len` digits stand for.
@@ -309,6 +351,13 @@ mod tests {
             (r"^\s$", "\u{feff}", "\u{85}"),
             (r"^..$", "😀", "é"),
             (r"^\uD83D\uDE00$", "😀", "😁"),
+            (r"[\u0080-\uffff]", "a😀", "a"),
+            (r"^[\u0000-\uffff]+$", "a😀\u{ffff}", ""),
+            (r"[\ud800-\uffff]", "😀", "\u{d7ff}"),
+            ("^[\u{e000}-\\uffff]+$", "\u{e000}\u{fffd}", "😀"),
+            (r"^[\c1\c_]+$", "\x11\x1f", "c"),
+            (r"^\c1$", r"\c1", "\x11"),
+            (r"^(.)(b)+\1$", "abba", "abbb"),
             (r"^a{,2}$", "a{,2}", "aa"),
             (r"^a{2,}?$", "aaa", "a"),
             (r"^[^]$", "\n", ""),
@@ -329,6 +378,13 @@ mod tests {
                 [Matched::Yes, Matched::No],
                 "{pattern}"
             );
+        }
+    }
+
+    #[test]
+    fn a_back_reference_that_could_match_otherwise_than_in_javascript_is_refused() {
+        for pattern in [r"^(?:(a)|b)+\1$", r"(?<it>a|){2}\k<it>", r"(?<=\1(a))b", r"(?<=(a))\1"] {
+            assert!(JsRegex::new(pattern).is_err_and(|it| it.contains("back-ref")), "{pattern}");
         }
     }
 
