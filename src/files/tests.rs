@@ -144,6 +144,47 @@ fn a_line_of_junk_costs_one_record_even_as_the_first() {
 }
 
 #[test]
+fn an_item_that_is_no_object_costs_one_record_wherever_it_stands() {
+    for item in [json!(5), json!("a,b]c"), json!([1]), json!([[1, "]"], { "a": 2 }]), json!(true)] {
+        for place in 0..3 {
+            let (mut items, mut wanted) = (vec![proof(1), proof(2)], vec!["1", "2"]);
+            items.insert(place, item.clone());
+            wanted.insert(place, "bad");
+            let all = Value::from(items);
+            for text in [format!("{all}"), format!("{all:#}")] {
+                assert_eq!(split(&text), wanted.join(" "), "{text}");
+            }
+        }
+    }
+    let past_the_limit = format!(r#"["a,b",{}]"#, vec![line(1); 20].join(","));
+    assert_eq!(split(past_the_limit), format!("bad{}", " 1".repeat(20)));
+}
+
+#[test]
+fn among_lines_only_an_array_that_holds_a_proof_is_an_array() {
+    let (one, two) = (line(1), line(2));
+    for bad in [r#"[{"a":1},{"b""#, r#"[{"a":"#, r#"[{"a":1},{"b":2},3]"#] {
+        assert_eq!(split(format!("{one}\n{bad}\n{two}\noops, a, b, c")), "1 bad 2 bad", "{bad}");
+    }
+    assert_eq!(split(format!("{one}\n[{two},{one}]\n{two}")), "1 2 1 2");
+    assert_eq!(split(format!("{one}\n[{two}")), "1 2 UnclosedArray");
+}
+
+#[test]
+fn a_proof_that_embeds_another_is_one_record_even_after_a_torn_line() {
+    let (torn, two) = (r#"{"version":"elsium-proof/v1","events":"#, line(2));
+    // Being none of the known proofs, it shows as bad.
+    let embedding = format!(r#"{torn}[{{"data":{}}}]}}"#, line(9));
+    assert_eq!(split(format!("{torn}\n{embedding}\n{two}")), "bad bad 2");
+}
+
+#[test]
+fn objects_and_arrays_may_alternate_on_one_line() {
+    let pair = format!("{}[{}]", proof(1), proof(2));
+    assert_eq!(split(pair.repeat(500)), vec!["1 2"; 500].join(" "));
+}
+
+#[test]
 fn an_oversized_record_costs_only_itself_in_every_form() {
     let large = json!({ "list": vec![json!({ "text": "}{" }); LIMIT] });
     let (all, one, two) = (json!([proof(1), large, proof(2)]), line(1), line(2));

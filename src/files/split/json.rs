@@ -4,13 +4,15 @@
 //! looks like one object is a record. Any other object is followed to its closing brace, and if it
 //! has none, the layout says where the next record starts.
 
-use memchr::{memchr, memchr_iter, memchr2, memchr3};
+use memchr::{memchr, memchr_iter, memchr2, memchr3, memmem};
+use serde::de::IgnoredAny;
 
 use super::Flaw;
 use super::braces::{Braces, PROOF_START, State};
 use super::window::{Cut, Extent, Window};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const PROOF_VERSION: &[u8] = br#""elsium-proof/"#;
 /// How much white space a look at what comes next sees through.
 const LOOKAHEAD: usize = 256;
 
@@ -26,6 +28,8 @@ pub(super) struct Json {
     /// A torn record ran on to this offset. Records before it may not, or the same bytes could be
     /// scanned again for each of them.
     wary_until: u64,
+    /// The same for [`Self::valid_len`].
+    parsed_until: u64,
 }
 
 impl Json {
@@ -37,13 +41,15 @@ impl Json {
         };
         self.has_loose_record |= !self.is_in_array;
         let line = window.line;
+        // Only a line's first record may look through all of it, which keeps a long line linear.
+        let starts_line = !std::mem::replace(&mut self.is_mid_line, true);
         let cut = match (first, self.is_in_array) {
-            (b'{', true) => self.object(window),
-            (b'{', false) => match one_object_line(window) {
+            (b'{', false) if starts_line => match one_object_line(window) {
                 Some(len) => Ok(window.take(len)),
-                None => self.object(window),
+                None => self.object(window, starts_line),
             },
-            (_, true) => window.cut(1, |rest| ends_at(memchr3(b'\n', b',', b']', rest), rest)),
+            (b'{', _) => self.object(window, starts_line),
+            (_, true) => self.other_item(window),
             (_, false) => window.cut(1, line_end),
         };
         Some((line, cut))
@@ -57,33 +63,77 @@ impl Json {
                 window.take(BYTE_ORDER_MARK.len());
                 continue;
             }
-            self.is_mid_line |= !byte.is_ascii_whitespace();
             match byte {
                 b'\n' => (self.indent, self.is_mid_line) = (0, false),
                 _ if byte.is_ascii_whitespace() => self.indent += usize::from(!self.is_mid_line),
                 b',' if self.is_in_array => {}
                 b']' if self.is_in_array => self.is_in_array = false,
                 b'[' if !self.is_in_array && self.opens_array(window) => {
-                    (self.is_in_array, self.has_damaged_item) = (true, false);
+                    (self.is_in_array, self.has_damaged_item, self.parsed_until) = (true, false, 0);
                 }
                 _ => return Some(byte),
             }
+            self.is_mid_line |= !byte.is_ascii_whitespace();
             window.take(1);
         }
     }
 
     /// Tells an array of records from a bad line such as `[INFO] started`.
-    fn opens_array(&self, window: &mut Window) -> bool {
+    fn opens_array(&mut self, window: &mut Window) -> bool {
+        let stands_alone = next_on_line(window, 1) == Some(b'\n');
         let items = window.peek(LOOKAHEAD)[1..].trim_ascii_start();
-        let starts_badly =
-            items.is_empty() || items.starts_with(b"]") || items.starts_with(b"null");
-        items.starts_with(b"{") || starts_badly && !self.has_loose_record
+        let is_evident = match self.has_loose_record {
+            true => stands_alone && items.starts_with(b"{"),
+            false => {
+                stands_alone
+                    || matches!(items, [] | [b'{' | b']', ..])
+                    || items.starts_with(b"null")
+            }
+        };
+        if is_evident {
+            return true;
+        }
+        let own = match self.valid_len(window) {
+            Ok(len) => &window.bytes()[..len],
+            // A torn line reads on into the next, whose proof is not its own.
+            Err(len) => first_line(&window.bytes()[..len]),
+        };
+        memmem::find(own, PROOF_VERSION).is_some()
     }
 
-    fn object(&mut self, window: &mut Window) -> Cut {
+    /// An item of an array that is no object.
+    fn other_item(&mut self, window: &mut Window) -> Cut {
+        let len = self.valid_len(window).unwrap_or(1);
+        window.cut(len, |rest| ends_at(memchr3(b'\n', b',', b']', rest), rest))
+    }
+
+    /// The length of the JSON value that starts here, up to the limit. Of a damaged one, `Err` has
+    /// the length up to the damage.
+    fn valid_len(&mut self, window: &mut Window) -> Result<usize, usize> {
+        if window.position < self.parsed_until {
+            return Err(0);
+        }
+        loop {
+            let held = &window.bytes()[..window.bytes().len().min(window.max_bytes + 1)];
+            let mut unread = held;
+            let mut values = serde_json::Deserializer::from_reader(&mut unread).into_iter();
+            let whole = matches!(values.next(), Some(Ok(IgnoredAny))).then(|| values.byte_offset());
+            let read = held.len() - unread.len();
+            let is_oversized = read > window.max_bytes;
+            if unread.is_empty() && !is_oversized && window.grow() {
+                continue;
+            }
+            if whole.is_none() {
+                self.parsed_until = window.position + read as u64;
+            }
+            return whole.or(is_oversized.then_some(read)).ok_or(read);
+        }
+    }
+
+    fn object(&mut self, window: &mut Window, starts_line: bool) -> Cut {
         let is_indented = matches!(next_on_line(window, 1), Some(b'\n'));
         let indent = is_indented.then_some(self.indent.min(LOOKAHEAD / 2));
-        let is_wary = window.position < self.wary_until;
+        let is_wary = window.position < self.wary_until && !(starts_line && fills_line(window));
         let new_braces = |is_wary| Braces::new(indent.unwrap_or(usize::MAX), is_wary);
 
         let (braces, len) = loop {
@@ -136,7 +186,7 @@ fn one_object_line(window: &mut Window) -> Option<usize> {
         if held[at] == b'\n' {
             break at;
         }
-        if held[..at].trim_ascii_end().ends_with(b"}")
+        if matches!(held[..at].trim_ascii_end(), [.., b'}' | b']'])
             || window.peek(at + PROOF_START.len())[at..] == *PROOF_START
         {
             return None;
@@ -150,10 +200,28 @@ fn one_object_line(window: &mut Window) -> Option<usize> {
     (!goes_on).then_some(len)
 }
 
+/// Whether the object that starts here closes at the end of its line.
+fn fills_line(window: &mut Window) -> bool {
+    let max_bytes = window.max_bytes;
+    while memchr(b'\n', window.bytes()).is_none()
+        && window.bytes().len() <= max_bytes
+        && window.grow()
+    {}
+    let line = first_line(window.bytes()).trim_ascii_end();
+    let line = line.strip_suffix(b",").unwrap_or(line);
+    let mut braces = Braces::new(usize::MAX, false);
+    matches!(braces.feed(line), Extent::Ends(len) if len == line.len() && len <= max_bytes)
+        && braces.state == State::Closed
+}
+
 /// The first byte from `offset` on that is visible or ends the line.
 fn next_on_line(window: &mut Window, offset: usize) -> Option<u8> {
     let mut next = window.peek(offset + LOOKAHEAD)[offset..].iter().copied();
     next.find(|byte| *byte == b'\n' || !byte.is_ascii_whitespace())
+}
+
+fn first_line(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr(b'\n', bytes).unwrap_or(bytes.len())]
 }
 
 fn line_end(rest: &[u8]) -> Extent {
