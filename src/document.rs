@@ -14,6 +14,9 @@ use serde_saphyr::{Location, MessageFormatter, UserMessageFormatter};
 
 use crate::text::{Inert, nearest};
 
+/// A longer line, as in minified JSON, would flood the terminal, and miette panics past 65,535.
+const MAX_QUOTED_LINE_BYTES: usize = 1000;
+
 /// A file that cannot be used as it is.
 #[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 #[error("{message}")]
@@ -156,8 +159,17 @@ impl Document {
 
     /// An error at a range of bytes.
     pub fn error_in(&self, bytes: std::ops::Range<usize>, message: impl Display) -> LoadError {
-        let line = 1 + self.text.bytes().take(bytes.start).filter(|&byte| byte == b'\n').count();
+        let line_at = |at| 1 + self.text.bytes().take(at).filter(|&byte| byte == b'\n').count();
+        let line = line_at(bytes.start);
         let place = format!("{}:{line}", self.path.display());
+        // An excerpt has one more line on either side.
+        let mut quoted =
+            self.text.lines().take(line_at(bytes.end) + 1).skip(line.saturating_sub(2));
+        if quoted.any(|line| line.len() > MAX_QUOTED_LINE_BYTES) {
+            let before = self.text.get(..bytes.start).unwrap_or_default();
+            let column = 1 + before.chars().rev().take_while(|&it| it != '\n').count();
+            return LoadError::new(Path::new(&format!("{place}:{column}")), message);
+        }
         let error = LoadError::new(Path::new(&place), message);
         if !self.quotable {
             return error;

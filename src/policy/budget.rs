@@ -20,8 +20,8 @@ use crate::proof::{Event, EventKind};
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct BudgetFile {
     /// The tokens of all model calls together.
-    max_tokens: Option<u64>,
-    max_llm_calls: Option<u64>,
+    max_tokens: Option<Count>,
+    max_llm_calls: Option<Count>,
     /// One number for all tools, or a number for each subject pattern, such as `tool:send_*`.
     max_tool_calls: Option<Located<ToolLimits>>,
     /// In the currency of `prices`.
@@ -38,8 +38,23 @@ pub(super) struct BudgetFile {
     expecting = "expected a whole number, or a map from subject patterns to whole numbers"
 )]
 enum ToolLimits {
-    All(u64),
-    ByPattern(BTreeMap<String, u64>),
+    All(Count),
+    ByPattern(BTreeMap<String, Count>),
+}
+
+/// A whole number, which may be written as `1e3`.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "serde_json::Value")]
+#[schemars(with = "u64")]
+struct Count(u64);
+
+impl TryFrom<serde_json::Value> for Count {
+    type Error = &'static str;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        let whole = value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0);
+        whole.map(|number| Self(number as u64)).ok_or("expected a whole number, without quotes")
+    }
 }
 
 /// For a million tokens.
@@ -112,7 +127,7 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
         (spec.max_llm_calls, "maxLlmCalls", Measure::LlmCalls, "model calls"),
     ];
     for (most, name, measure, unit) in counts {
-        let Some(most) = most else { continue };
+        let Some(Count(most)) = most else { continue };
         let rule = Rule::named(name).because(format!("a run's limit on {unit} is {most}"));
         let rule = outline.rule(rule.defined_by(&(name, most)));
         limits.push(Limit { rule, measure, most: most as f64 });
@@ -153,13 +168,15 @@ fn tool_limits(
     let mut rule = Rule::named("maxToolCalls").defined_by(&("maxToolCalls", written));
     let (mut counters, mut reasons) = (Vec::new(), Vec::new());
     match &written.value {
-        ToolLimits::All(most) => {
+        ToolLimits::All(Count(most)) => {
             counters.push((None, *most));
             reasons.push(most.to_string());
         }
         ToolLimits::ByPattern(limits) => {
-            for (pattern, most) in limits {
-                if !pattern.starts_with("tool:") && !pattern.starts_with('*') {
+            for (pattern, Count(most)) in limits {
+                let covers_prefix =
+                    pattern.split_once('*').is_some_and(|(head, _)| "tool:".starts_with(head));
+                if !pattern.starts_with("tool:") && !covers_prefix {
                     let problem = format!("`{pattern}` can match no tool call");
                     let error = file.document.error_at(written.at, problem);
                     return Err(error.help(format!("did you mean `tool:{pattern}`?")));

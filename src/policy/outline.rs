@@ -19,6 +19,8 @@ pub struct Outline {
     pub warnings: Vec<LoadError>,
     /// The parts of the file that are read, but play no part in any outcome.
     pub unjudged: Vec<String>,
+    /// For each [`TermKind`], its terms by their text.
+    term_ids: [hashbrown::HashMap<String, TermId>; 4],
 }
 
 impl Outline {
@@ -30,6 +32,7 @@ impl Outline {
             terms: Vec::new(),
             warnings: Vec::new(),
             unjudged: Vec::new(),
+            term_ids: Default::default(),
         }
     }
 
@@ -41,11 +44,14 @@ impl Outline {
 
     /// Declares a term, or finds it if it is declared already.
     pub fn term(&mut self, kind: TermKind, text: &str) -> TermId {
-        let known = self.terms.iter().position(|term| term.kind == kind && term.text == text);
-        TermId(known.unwrap_or_else(|| {
+        *self.term_ids[kind as usize].entry_ref(text).or_insert_with(|| {
             self.terms.push(Term { kind, text: text.to_owned() });
-            self.terms.len() - 1
-        }))
+            TermId(self.terms.len() - 1)
+        })
+    }
+
+    pub(super) fn find_term(&self, kind: TermKind, text: &str) -> Option<TermId> {
+        self.term_ids[kind as usize].get(text).copied()
     }
 }
 
@@ -131,5 +137,19 @@ impl TermId {
     /// The place in [`Outline::terms`].
     pub fn index(self) -> usize {
         self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_term_is_declared_once_for_each_kind() {
+        let mut outline = Outline::new(&());
+        let kinds = [TermKind::Subject, TermKind::Selector, TermKind::Subject];
+
+        assert_eq!(kinds.map(|kind| outline.term(kind, "pii").index()), [0, 1, 0]);
+        assert_eq!((outline.terms.len(), outline.find_term(TermKind::Class, "pii")), (2, None));
     }
 }

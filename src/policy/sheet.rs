@@ -103,7 +103,7 @@ impl Sheet {
         self.seen[term.index()] = true;
     }
 
-    /// Counts a point that goes ahead, though a control in observe mode refuses it.
+    /// Counts a point that a control in observe mode refuses, whatever its outcome.
     pub fn observe(&mut self) {
         self.observed += 1;
     }

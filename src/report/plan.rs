@@ -109,7 +109,7 @@ fn figures(page: &mut Page, standing: &Standing) {
     page.item(vec![words(format!("Unchanged: {}", counted(counts.unchanged, "decision")))]);
     if counts.observed > 0 {
         let decisions = counted(counts.observed, "decision");
-        page.item(vec![words(format!("Refused in observe mode, and so let through: {decisions}"))]);
+        page.item(vec![words(format!("Refused by a gate in observe mode: {decisions}"))]);
     }
     if counts.recorded_runs + counts.inferred_runs > 0 {
         let (recorded, inferred) =

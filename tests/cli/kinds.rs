@@ -36,6 +36,27 @@ fn a_budget_denies_the_call_that_passes_a_limit_and_later_calls_that_count_towar
 }
 
 #[test]
+fn a_budget_takes_an_exponent_and_any_pattern_that_can_match_a_tool() {
+    let text = "kind: budget\nmaxTokens: 1e3\nmaxLlmCalls: 1_000\nmaxToolCalls: {'tool*': 1.0}";
+    let events = vec![llm("a", 1000, 0), llm("a", 1, 0), tool("send"), tool("send")];
+
+    let found = judge(&policy(&Scratch::new(), text), "agent", events);
+
+    assert_eq!(found, ["ok", "Denied maxTokens", "ok", "Denied maxToolCalls"]);
+}
+
+#[test]
+fn a_null_limit_in_a_token_is_zero_as_in_elsium() {
+    let text = "capabilities: [{kind: llm, maxTokens: null}, {kind: rag, maxResults: null}]";
+    let call = |tokens: u64| ("llm.call", json!({ "model": "a", "totalTokens": tokens }));
+    let events = vec![call(0), call(1), ("rag.retrieve", json!({ "docs": [{ "id": "a" }] }))];
+
+    let found = judge(&policy(&Scratch::new(), text), "agent", events);
+
+    assert_eq!(found, ["ok", "Denied budget-exceeded", "Denied budget-exceeded"]);
+}
+
+#[test]
 fn costs_add_up_exactly() {
     let text = "kind: budget\nmaxCost: 0.3\nprices: {'gpt-*': {input: 0.1, output: 0.2}}";
     let events = vec![llm("gpt-5", 1_000_000, 0), llm("gpt-5", 0, 1_000_000), llm("gpt-5", 1, 0)];
@@ -61,7 +82,7 @@ fn a_missing_count_or_price_is_an_error_until_the_limit_is_passed_without_it() {
 
 #[test]
 fn a_regular_expression_that_runs_away_is_an_error_and_never_an_allow() {
-    let text = denying(r"actions: [{type: 'tool:call', target: {regex: '^(a|a|(?=a)a)*\1b$'}}]");
+    let text = denying(r"actions: [{type: 'tool:call', target: {regex: '^(a)(a|a|(?=a)a)*\1b$'}}]");
     let events = vec![tool(&format!("{}cb", "a".repeat(40))), tool("search")];
 
     assert_eq!(
@@ -89,7 +110,7 @@ configurations: {auto: {criteria: {}, systemPromptDataClass: sourceCode}}";
 }
 
 #[test]
-fn gates_read_the_configuration_and_a_numeric_user_from_the_input() {
+fn gates_read_the_configuration_and_the_user_from_strings_in_the_input() {
     let text = "
 kind: gates
 bind: {configuration: input.preset, user: input.uid}
@@ -98,14 +119,15 @@ tools: {search: {group: rag, requiresAdmin: true}}
 configurations: {desk: {model: any}}
 users: {'7': {admin: true}}";
     let policy = policy(&Scratch::new(), text);
-    let run = |uid| vec![("agent.input", json!({ "preset": "desk", "uid": uid })), tool("search")];
+    let run =
+        |uid: Value| vec![("agent.input", json!({ "preset": "desk", "uid": uid })), tool("search")];
 
-    assert_eq!(judge(&policy, "agent", run(7)), ["ok"]);
-    assert_eq!(judge(&policy, "agent", run(8)), ["Denied tool:requiresAdmin"]);
+    assert_eq!(judge(&policy, "agent", run(json!("7"))), ["ok"]);
+    assert_eq!(judge(&policy, "agent", run(json!(7))), ["Denied tool:requiresAdmin"]);
 }
 
 #[test]
-fn an_observed_refusal_is_counted_beside_an_allow() {
+fn an_observed_refusal_is_counted_beside_any_verdict() {
     let scratch = Scratch::new();
     let text = "
 kind: gates
@@ -113,12 +135,14 @@ dataClassEnforcement: observe
 models: {any: {}}
 tools: {read_log: {group: system}}
 configurations: {support: {model: any}}";
-    scratch.write("gates.yaml", text);
+    for (text, wanted) in [(text, [1, 0, 1]), (&text.replace("model: any", ""), [0, 1, 1])] {
+        scratch.write("gates.yaml", text);
 
-    let plan = plan(&scratch, "--candidate gates.yaml", &[vec![tool("read_log")]]).json();
+        let plan = plan(&scratch, "--candidate gates.yaml", &[vec![tool("read_log")]]).json();
 
-    let total = &plan["candidates"][0]["total"];
-    assert_eq!([&total["allowed"], &total["denied"], &total["observed"]], [1, 0, 1]);
+        let total = &plan["candidates"][0]["total"];
+        assert_eq!([&total["allowed"], &total["denied"], &total["observed"]], wanted);
+    }
 }
 
 #[test]

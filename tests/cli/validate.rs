@@ -47,6 +47,10 @@ fn an_invalid_file_is_refused_at_its_line() {
         ("kind: budget\nmaxCost: 1", ":2: `maxCost` needs `prices`"),
         ("kind: budget\nmaxCost: -1", ":2: an amount of money"),
         ("kind: budget\nmaxToolCalls: {send: 1}", "did you mean `tool:send`?"),
+        ("kind: budget\nmaxToolCalls: {'send*': 1}", "can match no tool call"),
+        ("kind: budget\nmaxTokens: 1.5", ":2: expected a whole number"),
+        ("kind: budget\nmaxTokens: -1", ":2: expected a whole number"),
+        ("kind: gates\nproviders:\n  a:\n    adapterType: null\n  b: {}", ":4: this is null"),
         ("kind: capability", "needs `token` or `tokenFile`"),
         ("kind: capability\ntokenFile: absent.json", "policy.yaml:2: "),
         (
@@ -98,6 +102,11 @@ fn a_value_of_the_wrong_type_makes_a_gates_file_invalid() {
         "users: {a: {}, a: {admin: true}}",
         "configurations: {a: {criteria: []}}",
         "configurations: {a: {skills: {s: {allowedTools: a}}}}",
+        "configurations: {a: {skills: {s: {allowedTools: null}}}}",
+        "configurations: {a: {systemPromptDataClass: null}}",
+        "configurations: {a: {criteria: null}}",
+        "configurations: {a: {snippets: {s: null}}}",
+        "users:",
         "dataClassEnforcement: Observe",
         "dataClassEnforcement: false",
     ];
@@ -109,6 +118,18 @@ fn a_value_of_the_wrong_type_makes_a_gates_file_invalid() {
     };
 
     assert_eq!(mistakes.into_iter().filter(is_accepted).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn a_problem_on_a_very_long_line_gives_its_column_and_no_excerpt() {
+    let scratch = Scratch::new();
+    let start = format!(r#"{{"kind":"budget","description":"{}","#, "é".repeat(70_000));
+    scratch.write("long.json", format!(r#"{start}"maxCost":1}}"#));
+
+    let ran = scratch.run("validate long.json");
+
+    let place = format!("long.json:1:{}:", start.chars().count() + r#""maxCost":1"#.len());
+    assert!(ran.code == Some(2) && ran.err.contains(&place) && !ran.err.contains('é'), "{ran:?}");
 }
 
 #[test]
@@ -134,6 +155,7 @@ fn a_rule_that_can_never_fire_is_a_warning_that_only_strict_fails_on() {
         (format!("kind: flow\nrules:\n{}{}", rule("a"), rule("b")), ":4: rule `b` can never fire"),
         ("kind: flow\nrules: [{lethalTrifecta: {}}]".into(), "which nothing here assigns"),
         ("capabilities: [{kind: rag}, {kind: rag, maxResults: 1}]".into(), "never applies"),
+        ("capabilities: [{kind: llm, maxTokens: null}]".into(), "a limit of null as 0"),
         ("capabilities: [{kind: tool, name: 'send_*'}]".into(), "a name, not a pattern"),
         (
             "kind: gates\ntools: {a: {group: rag}}\ndisabledToolGroups: [rga]".into(),

@@ -86,7 +86,11 @@ impl Scope {
                 }
                 Capability::Mcp { .. } | Capability::Workflow { .. } => continue,
             };
-            let grant = Grant { provider, names: names.clone(), limit: *limit, terms: Vec::new() };
+            if *limit == Some(None) {
+                warn("ElsiumAI enforces a limit of null as 0", "for no limit, leave the key out");
+            }
+            let limit = limit.map(Option::unwrap_or_default);
+            let grant = Grant { provider, names: names.clone(), limit, terms: Vec::new() };
             if grants.iter().any(|earlier: &Grant| earlier.shadows(&grant)) {
                 warn(
                     "this capability never applies: an earlier one covers all that it does",

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::document::Located;
 
@@ -22,6 +22,13 @@ pub(in crate::policy) struct CapabilityFile {
 
 /// Read so that a real token loads, and never judged.
 type Unjudged = Option<serde_json::Value>;
+
+/// `Some(None)` is an explicit null, which ElsiumAI does not take for an absent limit.
+type Limit = Option<Option<f64>>;
+
+fn written<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Limit, D::Error> {
+    Option::deserialize(deserializer).map(Some)
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -62,7 +69,8 @@ pub(super) enum Capability {
         #[serde(default)]
         models: BTreeSet<String>,
         /// For one call.
-        max_tokens: Option<f64>,
+        #[serde(default, deserialize_with = "written", skip_serializing_if = "Option::is_none")]
+        max_tokens: Limit,
         max_cost: Option<f64>,
     },
     Rag {
@@ -70,7 +78,8 @@ pub(super) enum Capability {
         #[serde(default)]
         stores: BTreeSet<String>,
         /// For one retrieval.
-        max_results: Option<f64>,
+        #[serde(default, deserialize_with = "written", skip_serializing_if = "Option::is_none")]
+        max_results: Limit,
     },
     Mcp {
         #[serde(rename = "server")]

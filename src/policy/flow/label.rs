@@ -58,10 +58,7 @@ impl Classes {
     const NONE: Self = Self { first: 0, further: SmallVec::new_const() };
 
     pub fn named(names: impl Iterator<Item = impl AsRef<str>>, outline: &Outline) -> Self {
-        let term = |name: &str| {
-            outline.terms.iter().position(|term| term.kind == TermKind::Class && term.text == name)
-        };
-        names.filter_map(|name| term(name.as_ref())).map(TermId).collect()
+        names.filter_map(|name| outline.find_term(TermKind::Class, name.as_ref())).collect()
     }
 
     #[inline]

@@ -8,6 +8,7 @@ use std::path::Path;
 use hashbrown::HashMap;
 
 use super::answer::{Answer, Answers, GateOutcome, Reason, Rejected, Simulation};
+use super::no_null::NoNull;
 use super::spec::{
     Configuration, DataClass, Enforcement, GatesFile, Model, ModelCapability, ModelCriteria, Tool,
     User, Zone,
@@ -194,6 +195,7 @@ impl GatesFile {
     /// makes the file invalid.
     pub(super) fn read(file: &PolicyFile) -> Result<Self, LoadError> {
         let spec: Self = file.body_with(BareScalars::KeepTheirType)?;
+        file.body::<NoNull>()?;
         spec.check_references(&file.document)?;
         Ok(spec)
     }

@@ -4,6 +4,7 @@
 
 mod answer;
 mod installation;
+mod no_null;
 mod rules;
 mod spec;
 
@@ -45,10 +46,7 @@ impl Binding {
 
     fn name_in<'a>(&self, run: Run<'a>, sheet: &mut Sheet) -> Option<Cow<'a, str>> {
         let Some((field, term)) = &self.0 else { return Some(run.agent().into()) };
-        let value = run.input(field)?;
-        // A user's id is often a number.
-        let digits = || value.as_f64().and(str::from_utf8(value.as_json()).ok()).map(Cow::from);
-        value.as_str().or_else(digits).inspect(|_| sheet.see(*term))
+        run.input(field)?.as_str().inspect(|_| sheet.see(*term))
     }
 }
 
@@ -135,7 +133,7 @@ impl Gates {
         sheet.rulings.push(super::Ruling { event: event.index(), outcome, rule });
 
         let is_observed = |answer: &Answer| answer.outcome == GateOutcome::Observed;
-        if verdict != Verdict::Blocked && answers.0.iter().any(is_observed) {
+        if answers.0.iter().any(is_observed) {
             sheet.observe();
         }
         for (gate, Answer { outcome, reason }) in Gate::ALL.into_iter().zip(answers.0) {

@@ -94,7 +94,8 @@ pub(in crate::policy) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, L
     let policies = policies.map_err(|error| LoadError::new(&path, error))?;
 
     let named: Vec<_> = statements.iter().map(|it| (&it.name, &it.tree)).collect();
-    let mut outline = Outline { warnings, ..Outline::new(&(world, named)) };
+    let mut outline = Outline::new(&(world, named));
+    outline.warnings = warnings;
     let (mut watches, mut rules) = (Watches::default(), hashbrown::HashMap::new());
     let (mut grants, mut grants_need) = (Vec::new(), Vec::new());
     for statement @ Statement { name, policy, tree } in &statements {
