@@ -1,0 +1,94 @@
+//! Times processes, and the unit V: one plain Ed25519 check by `ed25519-dalek`.
+
+use std::hint::black_box;
+use std::io;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use cpu_time::ThreadTime;
+use ed25519_dalek::{Signer, SigningKey, Verifier};
+use wait4::Wait4;
+
+/// What some work took, in microseconds.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    /// User and system time, over all threads.
+    pub cpu: f64,
+    pub wall: f64,
+    /// V, timed just before and after the work.
+    pub v: f64,
+}
+
+impl Cost {
+    /// Measures `work`, which returns the CPU time that it caused.
+    pub fn of(work: impl FnOnce() -> Duration) -> Self {
+        let (v_before, start) = (v(), Instant::now());
+        let cpu = micros(work());
+        Self { cpu, wall: micros(start.elapsed()), v: v_before.midpoint(v()) }
+    }
+
+    /// The median of several measurements, field by field.
+    pub fn median(times: usize, measure: impl FnMut() -> Self) -> Self {
+        let costs: Vec<Self> = std::iter::repeat_with(measure).take(times).collect();
+        let median = |field: fn(&Self) -> f64| quantile(costs.iter().map(field), 0.5);
+        Self { cpu: median(|it| it.cpu), wall: median(|it| it.wall), v: median(|it| it.v) }
+    }
+
+    pub fn per(self, count: usize) -> Self {
+        Self { cpu: self.cpu / count as f64, wall: self.wall / count as f64, ..self }
+    }
+
+    pub fn in_v(self) -> f64 {
+        self.cpu / self.v
+    }
+}
+
+/// Runs a command to its end, and returns its cost and its standard output.
+pub fn run(mut command: Command, exit_code: i32) -> (Cost, String) {
+    let mut output = String::new();
+    let cost = Cost::of(|| {
+        let spawned = command.stdout(Stdio::piped()).spawn();
+        let mut child = spawned.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        output = io::read_to_string(child.stdout.take().unwrap()).unwrap();
+        let ended = child.wait4().unwrap();
+        assert_eq!(ended.status.code(), Some(exit_code), "{command:?}: {output:.2000}");
+        ended.rusage.utime + ended.rusage.stime
+    });
+    (cost, output)
+}
+
+fn v() -> f64 {
+    const CHECKS: u32 = 50;
+    let (key, message) = (SigningKey::from_bytes(&[1; 32]), [b'x'; 104]);
+    let (public, signature) = (key.verifying_key(), key.sign(&message));
+    let time = |_| {
+        let start = ThreadTime::now();
+        (0..CHECKS).for_each(|_| public.verify(black_box(&message), &signature).unwrap());
+        micros(start.elapsed() / CHECKS)
+    };
+    quantile((0..9).map(time), 0.5)
+}
+
+/// The CPU time that a running process has used, to a hundredth of a second.
+pub fn cpu_so_far(pid: u32) -> Duration {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    user_and_system.map(|ticks| Duration::from_millis(10) * ticks.parse().unwrap()).sum()
+}
+
+/// A running process's `VmRSS` (resident now) or `VmHWM` (the most so far), in megabytes.
+pub fn megabytes(pid: u32, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[((values.len() - 1) as f64 * share).round() as usize]
+}
+
+pub fn micros(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e6
+}
