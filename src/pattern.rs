@@ -20,12 +20,15 @@ impl Pattern {
 
     /// Whether the whole of `text` matches.
     pub fn matches(&self, text: &str) -> bool {
-        let Some((head, rest)) = self.0.split_once('*') else { return self.0 == text };
+        // Most texts differ from a pattern before its first `*`.
+        let is_shared = |(ours, theirs): &(u8, u8)| ours == theirs && *ours != b'*';
+        let shared = self.0.bytes().zip(text.bytes()).take_while(is_shared).count();
+        if self.0.as_bytes().get(shared) != Some(&b'*') {
+            return shared == self.0.len() && shared == text.len();
+        }
+        let (rest, text) = (&self.0[shared + 1..], &text[shared..]);
         let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-        let Some(mut left) = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail))
-        else {
-            return false;
-        };
+        let Some(mut left) = text.strip_suffix(tail) else { return false };
         // Taking each literal at its first place leaves the most room for those after it.
         for literal in middle.split('*').filter(|literal| !literal.is_empty()) {
             match left.split_once(literal) {

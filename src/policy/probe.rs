@@ -97,12 +97,20 @@ impl<T> Default for Memo<T> {
 
 impl<T> Memo<T> {
     /// The answer for `symbol`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, symbol: Symbol, work_out: impl FnOnce() -> T) -> &mut T {
         if symbol.index() >= self.0.len() {
-            self.0.resize_with((symbol.index() + 1).next_multiple_of(32), || None);
+            self.make_room(symbol);
         }
-        self.0[symbol.index()].get_or_insert_with(work_out)
+        match &mut self.0[symbol.index()] {
+            Some(known) => known,
+            unknown => unknown.insert(work_out()),
+        }
+    }
+
+    #[cold]
+    fn make_room(&mut self, symbol: Symbol) {
+        self.0.resize_with((symbol.index() + 1).next_multiple_of(32), || None);
     }
 
     /// Every answer so far.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
@@ -87,6 +87,8 @@ pub(super) struct EventRow {
     pub sequence: f64,
     pub timestamp: f64,
     pub data: Data,
+    /// Read from the data when a policy first asks, and then shared by all.
+    pub doc_ids: OnceLock<Box<[Box<str>]>>,
 }
 
 /// What a record says of itself. None of it is to be believed unless the record is genuine.
@@ -107,6 +109,15 @@ pub struct Claims {
 }
 
 impl Batch {
+    /// An empty batch that usual records of this many bytes fill without its buffers moving.
+    pub(super) fn with_room_for(bytes: usize) -> Self {
+        let mut batch = Self::default();
+        batch.canonical.text.reserve(bytes);
+        batch.canonical.members.reserve(bytes / 64);
+        batch.events.reserve(bytes / 384);
+        batch
+    }
+
     /// How many records the batch holds.
     pub fn len(&self) -> usize {
         self.entries.len()
@@ -148,6 +159,7 @@ impl Batch {
         })
     }
 
+    #[inline]
     pub(crate) fn name(&self, symbol: Symbol) -> &Arc<str> {
         &self.names.by_symbol[symbol.index()]
     }
@@ -190,7 +202,17 @@ impl Batch {
             let part = |key| str::from_utf8(label.get(key)?.as_json()).ok();
             Some(self.names.intern(&[part("classes")?, part("origin")?]))
         });
-        self.events.push(EventRow { kind, subject, label, is_check, sequence, timestamp, data });
+        let doc_ids = OnceLock::new();
+        self.events.push(EventRow {
+            kind,
+            subject,
+            label,
+            is_check,
+            sequence,
+            timestamp,
+            data,
+            doc_ids,
+        });
     }
 
     pub(super) fn row(&mut self, envelope: &Envelope) -> RunRow {
@@ -219,6 +241,7 @@ impl Batch {
         }
     }
 
+    #[inline]
     pub(super) fn event<'a>(&'a self, index: usize, row: &'a EventRow) -> Event<'a> {
         Event { batch: self, row, index }
     }

@@ -4,10 +4,7 @@
 use std::borrow::Cow;
 
 use super::escape::{plain_len, read_escape, write_code_point};
-use super::token::{Depth, Fault, Number, Open, Reader, Text, Token};
-
-/// Every natural number of this many digits is exact as a float.
-const EXACT_DIGITS: usize = 15;
+use super::token::{Depth, EXACT_DIGITS, Fault, Number, Open, Reader, Text, Token};
 
 pub(super) struct Json<'a> {
     rest: &'a [u8],

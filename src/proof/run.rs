@@ -185,9 +185,12 @@ impl<'a> Event<'a> {
     }
 
     /// The ids of the documents in the data's `docs`.
-    pub fn doc_ids(self) -> impl Iterator<Item = Cow<'a, str>> {
-        let docs = self.field("docs").and_then(Value::items).into_iter().flatten();
-        docs.filter_map(|doc| doc.get("id")?.as_str())
+    pub fn doc_ids(self) -> impl Iterator<Item = &'a str> {
+        let read = || {
+            let docs = self.field("docs").and_then(Value::items).into_iter().flatten();
+            docs.filter_map(|doc| Some(doc.get("id")?.as_str()?.into())).collect()
+        };
+        self.row.doc_ids.get_or_init(read).iter().map(|id| &**id)
     }
 
     /// The check that this event records, if it records one.

@@ -39,20 +39,22 @@ pub(super) fn decode(base64: &[u8]) -> Option<Signature> {
 
 /// Whether each claim holds.
 pub(super) fn check(claims: &[Claim]) -> Vec<bool> {
-    let mut verdicts = Vec::with_capacity(claims.len());
+    // A group pays for each of its keys as for several signatures.
+    let mut by_key = Vec::from_iter(claims.iter().enumerate());
+    by_key.sort_by_key(|(_, claim)| claim.key.as_ref());
     // Even groups, so that the last one is not left with a few signatures at a high price.
     let group_size = claims.len().div_ceil(claims.len().div_ceil(GROUP_SIZE).max(1)).max(1);
-    for group in claims.chunks(group_size) {
-        if group.len() > 1 && all_hold(group) {
-            verdicts.extend(group.iter().map(|_| true));
-        } else {
-            verdicts.extend(group.iter().map(Claim::holds));
+    let mut verdicts = vec![false; claims.len()];
+    for group in by_key.chunks(group_size) {
+        let is_clean = group.len() > 1 && all_hold(group.iter().map(|(_, claim)| *claim));
+        for (place, claim) in group {
+            verdicts[*place] = is_clean || claim.holds();
         }
     }
     verdicts
 }
 
-fn all_hold(claims: &[Claim]) -> bool {
+fn all_hold<'a>(claims: impl Iterator<Item = &'a Claim<'a>>) -> bool {
     let mut verifier = batch::Verifier::new();
     for claim in claims {
         verifier.queue((VerificationKeyBytes::from(*claim.key), claim.signature, &claim.message));

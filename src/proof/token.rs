@@ -3,6 +3,9 @@
 
 use std::borrow::Cow;
 
+/// Every natural number of this many digits is exact as a float.
+pub(super) const EXACT_DIGITS: usize = 15;
+
 /// The inside of a string as `JSON.stringify` writes it. Equal strings have equal texts.
 pub(super) type Text<'a> = Cow<'a, [u8]>;
 

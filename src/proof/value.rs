@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::escape::{plain_len, unescape};
+use super::token::{EXACT_DIGITS, Number};
 
 /// One JSON value inside an event's data. Each accessor gives nothing for a value of another type.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +32,9 @@ impl<'a> Value<'a> {
     /// The value as a number.
     pub fn as_f64(self) -> Option<f64> {
         let [b'-' | b'0'..=b'9', ..] = self.0 else { return None };
+        if self.0.len() <= EXACT_DIGITS && self.0.iter().all(u8::is_ascii_digit) {
+            return Some(Number::Digits(self.0).value());
+        }
         str::from_utf8(self.0).ok()?.parse().ok()
     }
 
@@ -80,7 +84,7 @@ pub(super) fn is_key(found: &[u8], wanted: &str) -> bool {
     // Escaping only ever lengthens a key, and leaves a plain first character alone.
     let may_be_escaped = found.len() > wanted.len()
         && (found.first() == wanted_bytes.first() || found.first() == Some(&b'\\'));
-    may_be_escaped && unescape(found) == wanted
+    may_be_escaped && found.contains(&b'\\') && unescape(found) == wanted
 }
 
 /// The values between the top-level commas and colons of a text.

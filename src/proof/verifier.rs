@@ -72,7 +72,9 @@ impl Verifier {
     /// Verifies records, each of them JSON or MessagePack. Signatures cost a third as much in
     /// batches of some dozens. A batch should stay well under a gigabyte.
     pub fn verify<'a>(&self, records: impl IntoIterator<Item = &'a [u8]>) -> Batch {
-        let (mut batch, mut hasher) = (Batch::default(), Hasher::default());
+        let records = Vec::from_iter(records);
+        let bytes = records.iter().map(|record| record.len().min(self.limits.max_bytes)).sum();
+        let (mut batch, mut hasher) = (Batch::with_room_for(bytes), Hasher::default());
         let (mut claims, mut signed) = (Vec::new(), Vec::new());
         for record in records {
             let entry = match self.decode(record, &mut batch, &mut hasher) {
@@ -116,7 +118,6 @@ impl Verifier {
         if record.len() > max_bytes {
             return Err(too_large(max_bytes, "bytes"));
         }
-        batch.canonical.text.reserve(record.len());
         let hasher = self.roots.is_some().then_some(hasher);
         let decoded = match MessagePack::detect(record, max_depth) {
             Some(reader) => Decoder::new(reader, batch, hasher, max_events).decode(),

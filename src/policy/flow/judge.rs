@@ -1,7 +1,5 @@
 //! Judges runs under a flow policy, matching each subject against the patterns only once.
 
-use smallvec::SmallVec;
-
 use super::label::{Classes, Label, Origin};
 use super::{Classifier, Flow, FlowRule, Selector};
 use crate::policy::{Labels, Memo, Outcome, Sheet};
@@ -18,12 +16,16 @@ pub(super) struct FlowJudge<'a> {
 }
 
 /// The rules that guard a sink, in order.
-type Guards<'a> = SmallVec<[&'a FlowRule; 4]>;
+type Guards<'a> = Vec<&'a FlowRule>;
 
 /// The parts of the policy that concern one subject.
 struct Concerned<'a> {
-    guards: Guards<'a>,
-    classifiers: SmallVec<[&'a Classifier; 2]>,
+    /// Absent for a retrieval, which is no point.
+    guards: Option<Guards<'a>>,
+    /// The classifiers that may match, depending on the event's data.
+    conditional: Vec<&'a Classifier>,
+    /// What the event adds to the context if none of those does.
+    otherwise: &'a Label,
 }
 
 impl<'a> FlowJudge<'a> {
@@ -69,29 +71,26 @@ impl<'a> FlowJudge<'a> {
     fn replay(&mut self, run: Run, sheet: &mut Sheet) {
         let flow = self.flow;
         let mut context = flow.initial.clone();
-        if let Some(first) = run.event(0).filter(|_| context != Label::TRUSTED) {
+        let is_explained = sheet.notes.is_some();
+        if let Some(first) = run.event(0).filter(|_| is_explained && context != Label::TRUSTED) {
             sheet.note(first, || format!("the run starts {}", describe(flow, &context)));
         }
         for event in run.events() {
-            let classifiers = match event.subject_symbol() {
+            let (classifiers, otherwise) = match event.subject_symbol() {
                 Some(subject) => {
                     let concerned = self.subjects.get(subject, || concerned(flow, event, sheet));
-                    if event.kind() != EventKind::RagRetrieve {
-                        decide(&concerned.guards, &context, event, sheet);
+                    if let Some(guards) = &concerned.guards {
+                        decide(guards, &context, event, sheet);
                     }
-                    &concerned.classifiers[..]
+                    (&concerned.conditional, concerned.otherwise)
                 }
-                None => &self.subjectless,
+                None => (&self.subjectless, Label::of(event.kind())),
             };
-            let (origin, classes) =
-                match classifiers.iter().find(|entry| entry.matches(event, sheet)) {
-                    Some(entry) => (entry.label.origin, Some(&entry.label.classes)),
-                    None => (Origin::of(event.kind()), None),
-                };
-            let new_classes = classes.filter(|classes| !context.classes.includes(classes));
-            if origin > context.origin || new_classes.is_some() {
-                context.origin = context.origin.max(origin);
-                new_classes.into_iter().for_each(|classes| context.classes.add(classes));
+            let classifier = classifiers.iter().find(|entry| entry.matches(event, sheet));
+            let label = classifier.map_or(otherwise, |entry| &entry.label);
+            let is_news = is_explained && !context.includes(label);
+            context.join(label);
+            if is_news {
                 sheet.note(event, || {
                     format!("this step makes the context {}", describe(flow, &context))
                 });
@@ -104,7 +103,7 @@ impl<'a> FlowJudge<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn decide(guards: &[&FlowRule], label: &Label, event: Event, sheet: &mut Sheet) {
     for rule in guards {
         sheet.reach(rule.id);
@@ -115,6 +114,7 @@ fn decide(guards: &[&FlowRule], label: &Label, event: Event, sheet: &mut Sheet) 
     sheet.allow(event);
 }
 
+#[cold]
 fn concerned<'a>(flow: &'a Flow, event: Event, sheet: &mut Sheet) -> Concerned<'a> {
     let subject = event.subject().unwrap_or_default();
     let is_retrieval = event.kind() == EventKind::RagRetrieve;
@@ -123,15 +123,15 @@ fn concerned<'a>(flow: &'a Flow, event: Event, sheet: &mut Sheet) -> Concerned<'
             && entry.has_type_of(event)
             && (is_retrieval || entry.doc.is_none())
     };
-    let classifiers = flow.classifiers.iter().filter(&mut can_match).collect();
-    if is_retrieval {
-        return Concerned { guards: Guards::new(), classifiers };
-    }
-    let renamed = flow.sinks.iter().find(|(selector, _)| selector.matches(subject, sheet));
-    Concerned {
-        guards: guards(flow, renamed.map_or(subject, |(_, sink)| sink), sheet),
-        classifiers,
-    }
+    let mut conditional: Vec<_> = flow.classifiers.iter().filter(&mut can_match).collect();
+    let certain = conditional.iter().position(|entry| entry.data.is_empty() && entry.doc.is_none());
+    let otherwise = certain.map_or(Label::of(event.kind()), |at| &conditional[at].label);
+    conditional.truncate(certain.unwrap_or(usize::MAX));
+    let guards = (!is_retrieval).then(|| {
+        let renamed = flow.sinks.iter().find(|(selector, _)| selector.matches(subject, sheet));
+        guards(flow, renamed.map_or(subject, |(_, sink)| sink), sheet)
+    });
+    Concerned { guards, conditional, otherwise }
 }
 
 fn guards<'a>(flow: &'a Flow, sink: &str, sheet: &mut Sheet) -> Guards<'a> {
@@ -174,7 +174,7 @@ impl Classifier {
         let has_value = |(key, wanted): &(String, Vec<u8>)| {
             event.field(key).map_or(b"null".as_slice(), Value::as_json) == wanted
         };
-        let has_doc = |doc: &Selector| event.doc_ids().any(|id| doc.matches(&id, sheet));
+        let has_doc = |doc: &Selector| event.doc_ids().any(|id| doc.matches(id, sheet));
         self.has_type_of(event)
             && self.data.iter().all(has_value)
             && self.doc.as_ref().is_none_or(has_doc)

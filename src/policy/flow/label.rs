@@ -2,7 +2,6 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
 use crate::policy::{Outline, TermId, TermKind};
 use crate::proof::EventKind;
@@ -12,6 +11,8 @@ use crate::proof::EventKind;
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "camelCase")]
+// A replay stores this at each event and loads it as a word. A narrower store stalls that load.
+#[repr(u32)]
 pub(in crate::policy) enum Origin {
     Trusted,
     Model,
@@ -43,7 +44,30 @@ pub(super) struct Label {
 }
 
 impl Label {
-    pub const TRUSTED: Self = Self { classes: Classes::NONE, origin: Origin::Trusted };
+    pub const TRUSTED: Self = Self::bare(Origin::Trusted);
+
+    const fn bare(origin: Origin) -> Self {
+        Self { classes: Classes::NONE, origin }
+    }
+
+    /// What an event adds to the context, unless a classifier says otherwise.
+    #[inline]
+    pub fn of(kind: EventKind) -> &'static Self {
+        static BY_ORIGIN: [Label; 3] =
+            [Label::TRUSTED, Label::bare(Origin::Model), Label::bare(Origin::Untrusted)];
+        &BY_ORIGIN[Origin::of(kind) as usize]
+    }
+
+    #[inline]
+    pub fn join(&mut self, other: &Self) {
+        self.origin = self.origin.max(other.origin);
+        self.classes.add(&other.classes);
+    }
+
+    /// Whether joining `other` would change nothing.
+    pub fn includes(&self, other: &Self) -> bool {
+        self.origin >= other.origin && self.classes.includes(&other.classes)
+    }
 }
 
 /// A set of the classes that some rule names, with one bit for each term of the outline. No other
@@ -51,11 +75,11 @@ impl Label {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Classes {
     first: u64,
-    further: SmallVec<[u64; 1]>,
+    further: Vec<u64>,
 }
 
 impl Classes {
-    const NONE: Self = Self { first: 0, further: SmallVec::new_const() };
+    const NONE: Self = Self { first: 0, further: Vec::new() };
 
     pub fn named(names: impl Iterator<Item = impl AsRef<str>>, outline: &Outline) -> Self {
         names.filter_map(|name| outline.find_term(TermKind::Class, name.as_ref())).collect()
@@ -64,24 +88,27 @@ impl Classes {
     #[inline]
     pub fn add(&mut self, other: &Self) {
         self.first |= other.first;
-        for (index, word) in other.further.iter().enumerate() {
-            match self.further.get_mut(index) {
-                Some(ours) => *ours |= word,
-                None => self.further.push(*word),
-            }
+        if !other.further.is_empty() {
+            self.add_further(&other.further);
         }
+    }
+
+    #[cold]
+    fn add_further(&mut self, words: &[u64]) {
+        self.further.resize(self.further.len().max(words.len()), 0);
+        self.further.iter_mut().zip(words).for_each(|(ours, theirs)| *ours |= theirs);
     }
 
     #[inline]
     pub fn includes(&self, other: &Self) -> bool {
         let has = |(index, word): (usize, &u64)| word & !self.further.get(index).unwrap_or(&0) == 0;
-        other.first & !self.first == 0 && other.further.iter().enumerate().all(has)
+        other.further.iter().enumerate().all(has) && other.first & !self.first == 0
     }
 
     #[inline]
     pub fn meets(&self, other: &Self) -> bool {
-        self.first & other.first != 0
-            || other.further.iter().zip(&self.further).any(|(theirs, ours)| theirs & ours != 0)
+        other.further.iter().zip(&self.further).any(|(theirs, ours)| theirs & ours != 0)
+            || self.first & other.first != 0
     }
 
     pub fn terms(&self) -> impl Iterator<Item = TermId> {

@@ -39,11 +39,12 @@ struct FlowRule {
 }
 
 impl FlowRule {
-    #[inline]
+    /// Every test is made, which is quicker than branching on answers that vary from run to run.
+    #[inline(always)]
     fn denies(&self, label: &Label) -> bool {
         self.origins[label.origin as usize]
-            && label.classes.includes(&self.all_of)
-            && self.any_of.as_ref().is_none_or(|any_of| label.classes.meets(any_of))
+            & label.classes.includes(&self.all_of)
+            & self.any_of.as_ref().is_none_or(|any_of| label.classes.meets(any_of))
     }
 }
 
