@@ -133,10 +133,12 @@ pub(crate) struct Example {
 
 impl Example {
     /// The same, with each name cut to a length that is safe to store.
-    pub fn bounded(self) -> Self {
-        let [proof_id, agent, subject, rule] =
-            [&self.proof_id, &self.agent, &self.subject, &self.rule].map(bounded);
-        Self { proof_id, agent, subject, rule, ..self }
+    pub fn bounded(mut self) -> Self {
+        let names = [&mut self.proof_id, &mut self.agent, &mut self.subject, &mut self.rule];
+        for name in names.into_iter().filter(|name| name.len() > MAX_NAME_BYTES) {
+            *name = bounded(name);
+        }
+        self
     }
 }
 

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::detail::{Detail, Example, Reject, bounded};
+use super::judged::{Judged, Sample};
 use super::lineup::{Candidate, Lineup};
-use super::score::{Judged, Sample, score};
+use super::score::Reference;
 use super::sketch::Sketch;
 use super::tally::{Evidence, Tally};
 use super::wave::{Place, Record, Wave};
@@ -138,11 +139,7 @@ impl<'a> Slice<'a> {
             }
             (Ok(run), Novelty::New) => {
                 self.evidence.verified += 1;
-                self.samples.push(Sample {
-                    run,
-                    place: &record.place,
-                    time_ms: time_ms.unwrap_or_default(),
-                });
+                self.samples.push(Sample::new(run, &record.place, time_ms.unwrap_or_default()));
             }
             (Ok(_), repeated) => {
                 self.evidence.duplicates += 1;
@@ -161,14 +158,13 @@ impl<'a> Slice<'a> {
         let before =
             indices.clone().any(&is_wanted).then(|| self.judge(lineup.baseline())).flatten();
         let Some(before) = before else { return indices.map(|_| None).collect() };
-        let traits = super::score::traits(&self.samples, &before, lineup.has_baseline);
+        let reference = Reference::new(&self.samples, before, lineup.has_baseline);
 
         let count = |(index, candidate): (usize, &Candidate)| {
             is_wanted(index).then_some(())?;
             let after = if index == 0 { None } else { Some(self.judge(candidate)?) };
             let sink = findings.as_mut().map(|findings| (index, findings));
-            let mut tally =
-                score(&self.samples, &traits, &before, after.as_ref().unwrap_or(&before), sink);
+            let mut tally = reference.score(after.as_ref().unwrap_or(&reference.baseline), sink);
             tally.evidence = self.evidence;
             if index == 0 {
                 self.describe_traffic(tally.detail.get_or_insert_default());

@@ -7,6 +7,8 @@
 mod compare;
 mod detail;
 mod evaluate;
+mod grid;
+mod judged;
 #[cfg(test)]
 mod largest;
 mod lineup;
@@ -14,6 +16,7 @@ mod merge;
 mod plan;
 mod rolling;
 mod score;
+mod settled;
 mod sketch;
 mod tally;
 mod timeline;

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
-use super::evaluate::{Filing, Finding, Novelty, evaluate};
+use super::evaluate::{Counted, Filing, Finding, Novelty, evaluate};
 use super::lineup::Lineup;
 use super::merge::Merge;
 use super::rolling::Figures;
@@ -42,15 +42,15 @@ impl<'a> Plan<'a> {
             });
             Filing { group: (), novelty, time_ms: record.time_ms(run) }
         };
-        let mut findings = Vec::new();
-        for counted in evaluate(self.lineup, wave, file, |(), _| true, with_findings).counted {
-            for (sum, tally) in self.tallies.iter_mut().zip(&counted.tallies) {
+        let counted = evaluate(self.lineup, wave, file, |(), _| true, with_findings).counted;
+        // The last come first, so that their examples turn the earlier ones away at a glance.
+        for Counted { tallies, .. } in counted.iter().rev() {
+            for (sum, tally) in self.tallies.iter_mut().zip(tallies) {
                 tally.iter().for_each(|tally| sum.merge(tally));
             }
-            findings.extend(counted.findings);
         }
         self.tallies.iter_mut().for_each(|tally| tally.cap(NAMES));
-        findings
+        counted.into_iter().flat_map(|counted| counted.findings).collect()
     }
 
     /// The figures, in the lineup's order.

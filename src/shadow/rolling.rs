@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Merge, merge_fields};
+use super::settled::Settled;
 use super::tally::Tally;
 use crate::period::Period;
 
@@ -85,6 +86,8 @@ pub(crate) struct Rolling {
     too_old_runs: u64,
     /// For each window, its buckets by their start.
     rings: Vec<BTreeMap<i64, Tally>>,
+    #[serde(skip)]
+    settled: Settled,
 }
 
 /// What a policy's counts come to at one moment.
@@ -112,16 +115,15 @@ impl Rolling {
         self.total.cap(NAMES_PER_BUCKET);
         let Some(time_ms) = cell else { return self.too_old_runs += tally.counts.runs };
         self.rings.resize_with(windows.0.len(), BTreeMap::new);
-        for (window, ring) in windows.0.iter().zip(&mut self.rings) {
+        for (index, (window, ring)) in windows.0.iter().zip(&mut self.rings).enumerate() {
             let start = Windows::start_ms(*window, now_ms);
-            while ring
-                .first_entry()
-                .filter(|oldest| *oldest.key() < start)
-                .map(|oldest| oldest.remove())
-                .is_some()
-            {}
+            while let Some(expired) = ring.first_entry().filter(|oldest| *oldest.key() < start) {
+                self.settled.forget(index, expired.remove_entry().0);
+            }
             if time_ms >= start {
-                let bucket = ring.entry(bucket_start(*window, time_ms)).or_default();
+                let bucket_start = bucket_start(*window, time_ms);
+                self.settled.forget(index, bucket_start);
+                let bucket = ring.entry(bucket_start).or_default();
                 if *window == windows.longest() {
                     bucket.merge(tally)
                 } else {
@@ -137,8 +139,9 @@ impl Rolling {
         figures.total.merge(&self.total);
         figures.too_old_runs += self.too_old_runs;
         figures.windows.resize_with(windows.0.len(), Tally::default);
-        for (index, sum) in figures.windows.iter_mut().enumerate() {
-            self.buckets(windows, index, now_ms).for_each(|(_, bucket)| sum.merge(bucket));
+        let rings = windows.0.iter().zip(&self.rings).enumerate();
+        for (sum, (index, (window, ring))) in figures.windows.iter_mut().zip(rings) {
+            self.settled.add_to(sum, index, ring, Windows::start_ms(*window, now_ms));
         }
     }
 
@@ -156,6 +159,7 @@ impl Rolling {
 
     /// Folds every breakdown to `names`, to save room. No total changes.
     pub fn cap(&mut self, names: usize) {
+        self.settled = Settled::default();
         let buckets = self.rings.iter_mut().flat_map(BTreeMap::values_mut);
         buckets.chain([&mut self.total]).for_each(|tally| tally.cap(names));
     }
