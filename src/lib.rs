@@ -1,9 +1,8 @@
 //! Shows what enforcing a security policy would break, from the signed proofs of AI agent runs.
 //!
-//! A record passes through these stages, and each knows only the ones before it:
-//!
-//! 1. [`proof`] verifies it, and yields a run.
-//! 2. [`policy`] gives each decision point of the run an outcome.
+//! Most people want the `shadowplan` command, which [`cli::main`] runs. As a library, [`proof`]
+//! verifies records and yields runs, and [`policy`] gives each decision point of a run an outcome.
+//! To write a kind of policy of your own, implement [`policy::Probe`].
 
 pub mod cli;
 pub mod policy;

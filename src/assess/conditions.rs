@@ -157,7 +157,9 @@ impl Watch<'_> {
 
     fn errors(&self) -> Option<String> {
         if self.candidate.is_suspended() {
-            return Some("It kept running out of time, and judges no more runs.".to_owned());
+            return Some(
+                "It kept running out of time or crashing, and judges no more runs.".to_owned(),
+            );
         }
         let (runs, window) =
             (self.longest().counts.change(Change::Errors).runs, self.stream.windows.longest());

@@ -39,7 +39,8 @@ pub(super) fn incomplete(
     let is_baseline_suspended = snapshot.lineup.baseline().is_suspended();
     if is_baseline_suspended || candidate.is_suspended() {
         let side = if is_baseline_suspended { "baseline" } else { "candidate" };
-        let text = format!("the {side} kept running out of time, and judges no more runs");
+        let text =
+            format!("the {side} kept running out of time or crashing, and judges no more runs");
         gaps.push(Cause::Suspended.because(text));
     }
     let Some(stream) = &snapshot.stream else { return gaps };

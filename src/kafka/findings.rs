@@ -60,7 +60,7 @@ impl Outbox {
                         record["changes"].as_array_mut().filter(|it| it.len() < CHANGES_PER_RECORD)
                     {
                         changes.push(json!({
-                            "change": change, "sequence": crate::report::json::number(example.sequence),
+                            "change": change, "sequence": example.sequence_json(),
                             "subject": example.subject, "rule": example.rule, "expected": example.is_expected,
                         }));
                     }

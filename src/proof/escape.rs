@@ -76,22 +76,34 @@ fn read_unit(bytes: &[u8]) -> Option<(u32, &[u8])> {
 pub(super) fn unescape(text: &[u8]) -> Cow<'_, str> {
     match str::from_utf8(text) {
         Ok(plain) if !text.contains(&b'\\') => Cow::Borrowed(plain),
-        _ => Cow::Owned(String::from_utf16_lossy(&code_units(text))),
+        _ => Cow::Owned(without_escapes(text)),
     }
 }
 
-fn code_units(mut text: &[u8]) -> Vec<u16> {
-    let mut units = Vec::with_capacity(text.len());
+fn without_escapes(mut text: &[u8]) -> String {
+    let mut string = String::with_capacity(text.len());
     loop {
         let (plain, rest) = text.split_at(plain_len(text));
-        units.extend(String::from_utf8_lossy(plain).encode_utf16());
-        let Some((code_point, rest)) = read_escape(rest) else { return units };
-        match char::from_u32(code_point) {
-            Some(character) => units.extend_from_slice(character.encode_utf16(&mut [0; 2])),
-            None => units.push(code_point as u16),
-        }
+        string.push_str(&String::from_utf8_lossy(plain));
+        let Some((code_point, rest)) = read_escape(rest) else { return string };
+        string.push(char::from_u32(code_point).unwrap_or(char::REPLACEMENT_CHARACTER));
         text = rest;
     }
+}
+
+/// Reads no further ahead than it is asked to, so one long key cannot make a sort quadratic.
+fn code_units(mut text: &[u8]) -> impl Iterator<Item = u16> {
+    let code_points = std::iter::from_fn(move || {
+        let first = text[..text.len().min(4)].utf8_chunks().next()?.valid().chars().next()?;
+        let code_point;
+        (code_point, text) = read_escape(text).unwrap_or((first.into(), &text[first.len_utf8()..]));
+        Some(code_point)
+    });
+    code_points.flat_map(|code_point| {
+        let mut units = [code_point as u16, 0];
+        let len = char::from_u32(code_point).map_or(1, |it| it.encode_utf16(&mut units).len());
+        units.into_iter().take(len)
+    })
 }
 
 /// Orders escaped keys as JavaScript's `sort` orders the keys themselves.
@@ -101,7 +113,7 @@ pub(super) fn compare_keys(left: &[u8], right: &[u8]) -> Ordering {
     let sorts_as_itself = |byte: u8| byte != b'\\' && byte < 0xee;
     for (&ours, &theirs) in left.iter().zip(right) {
         if !sorts_as_itself(ours) || !sorts_as_itself(theirs) {
-            return code_units(left).cmp(&code_units(right));
+            return code_units(left).cmp(code_units(right));
         }
         if ours != theirs {
             return ours.cmp(&theirs);

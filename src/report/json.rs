@@ -52,19 +52,13 @@ pub(crate) fn change<'a>(
         candidate: candidate.name(),
         change,
         trace_id: &example.proof_id,
-        sequence: number(example.sequence),
+        sequence: example.sequence_json(),
         subject: &example.subject,
         rule: matches!(change, Change::NewlyDenied | Change::NewlyAllowed).then_some(&example.rule),
         agent_id: &example.agent,
         expected: example.is_expected,
         place: example.place.to_string(),
     }
-}
-
-/// A whole number is written with no fraction, as the proof has it.
-pub(crate) fn number(number: f64) -> Value {
-    let whole = number as i64;
-    if whole as f64 == number && whole != i64::MAX { whole.into() } else { number.into() }
 }
 
 pub(crate) fn status(snapshot: &Snapshot) -> Value {

@@ -132,6 +132,13 @@ pub(crate) struct Example {
 }
 
 impl Example {
+    /// The sequence as the proof has it: a whole number has no fraction.
+    pub fn sequence_json(&self) -> serde_json::Value {
+        let whole = self.sequence as i64;
+        let is_whole = whole as f64 == self.sequence && whole != i64::MAX;
+        if is_whole { whole.into() } else { self.sequence.into() }
+    }
+
     /// The same, with each name cut to a length that is safe to store.
     pub fn bounded(mut self) -> Self {
         let names = [&mut self.proof_id, &mut self.agent, &mut self.subject, &mut self.rule];

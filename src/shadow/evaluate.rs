@@ -4,6 +4,7 @@
 //! spot duplicates and to say which group of records it is to be counted with.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -177,7 +178,10 @@ impl<'a> Slice<'a> {
 
     fn judge<'p>(&self, candidate: &'p Candidate) -> Option<Judged<'p>> {
         let mut attempts = (0..ATTEMPTS).take_while(|_| !candidate.is_suspended());
-        let judged = attempts.find_map(|_| Judged::in_time(&candidate.policy, &self.samples));
+        // An engine that panics on some run must cost only its own candidate. Each attempt has a
+        // judge of its own, so nothing half-done is seen again.
+        let attempt = || Judged::in_time(&candidate.policy, &self.samples);
+        let judged = attempts.find_map(|_| catch_unwind(AssertUnwindSafe(attempt)).ok().flatten());
         if judged.is_none() {
             candidate.suspend();
         }

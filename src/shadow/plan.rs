@@ -58,3 +58,40 @@ impl<'a> Plan<'a> {
         self.tallies.into_iter().map(|total| Figures { total, ..Figures::default() }).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::{Judge, Outline, Policy, Probe};
+    use crate::proof::{Draft, Limits, Signer, Verifier};
+    use crate::shadow::Place;
+
+    struct Panics(Outline);
+
+    impl Probe for Panics {
+        fn outline(&self) -> &Outline {
+            &self.0
+        }
+
+        fn judge(&self) -> Judge<'_> {
+            Box::new(|_, _| panic!("a fault in an engine"))
+        }
+    }
+
+    #[test]
+    fn a_policy_that_panics_is_suspended_and_the_stream_goes_on() {
+        let policy = Policy::custom("faulty", Panics(Outline::new(&"faulty")));
+        let lineup = Lineup::new(Verifier::unverified(Limits::default()), None, vec![policy]);
+        let draft =
+            Draft { proof_id: "1".into(), agent_id: "a".into(), time_ms: 0, events: Vec::new() };
+        let proof = Signer::new("key", [1; 32]).sign(&draft).to_string();
+        let (mut plan, mut wave) = (Plan::new(&lineup), Wave::default());
+        wave.push(Place::File { path: "file".into(), line: 1 }, None, proof.as_bytes());
+
+        plan.add(&wave, false);
+
+        let runs: Vec<u64> =
+            plan.finish().iter().map(|figures| figures.total.counts.runs).collect();
+        assert_eq!((runs, lineup.candidates()[0].is_suspended()), (vec![1, 0], true));
+    }
+}

@@ -10,7 +10,7 @@ use super::holder::{Holder, Lane};
 use super::ledger::{Anchor, Terms};
 use crate::digest::Digest;
 use crate::proof::Run;
-use crate::shadow::{Counted, Filing, Finding, Novelty, Record, Tally, Wave, evaluate};
+use crate::shadow::{Counted, Filing, Finding, Merge, Novelty, Record, Tally, Wave, evaluate};
 
 /// What a wave came to.
 #[derive(Default)]
@@ -103,7 +103,7 @@ impl Holder {
         }
         for (id, span) in &spans {
             let counted = span.pieces.clone().map(|piece| (&pieces[piece], &by_piece[piece][..]));
-            self.enter(id, lane, span, counted, terms, now_ms, &mut absorbed);
+            Merge::merge(&mut absorbed.added, &self.enter(id, lane, span, counted, terms, now_ms));
         }
         absorbed
     }
@@ -171,10 +171,7 @@ impl Holder {
     }
 
     /// Enters one partition's tallies and their offsets in one step, so no reader sees half of it.
-    #[expect(
-        clippy::too_many_arguments,
-        reason = "the last step of `absorb`, with all that it has"
-    )]
+    /// Returns what was added.
     fn enter<'a>(
         &mut self,
         id: &PartitionId,
@@ -183,9 +180,9 @@ impl Holder {
         counted: impl Iterator<Item = (&'a Piece, &'a [Counted<Group>])>,
         terms: &Terms,
         now_ms: i64,
-        absorbed: &mut Absorbed,
-    ) {
-        let Some(owned) = self.partitions.get_mut(id) else { return };
+    ) -> BTreeMap<Digest, Tally> {
+        let mut added = BTreeMap::<Digest, Tally>::new();
+        let Some(owned) = self.partitions.get_mut(id) else { return added };
         owned.cursor(lane).into_iter().for_each(|cursor| cursor.recent.skip_to(span.end));
         self.view.edit(id, |books| {
             for (piece, slices) in counted {
@@ -198,7 +195,7 @@ impl Holder {
                     else {
                         continue;
                     };
-                    let added = absorbed.added.entry(candidate.fingerprint).or_default();
+                    let added = added.entry(candidate.fingerprint).or_default();
                     for slice in slices {
                         let (Some((_, cell)), Some(tally)) = (slice.group, &slice.tallies[index])
                         else {
@@ -219,5 +216,6 @@ impl Holder {
                 progress.duplicates_since_ms = owned.live.recent.since_ms();
             }
         });
+        added
     }
 }
