@@ -20,7 +20,7 @@ use crate::state::{Entry, Holder, Key, Lane, PartitionId, Stored, Terms};
 use crate::text::counted;
 
 /// The longest that a step waits for records.
-const WAIT: Duration = Duration::from_millis(100);
+const WAIT: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub(super) struct Engine {
@@ -111,13 +111,13 @@ impl Engine {
             self.shared.note(Concern::TakingOver, settled.err());
         }
         if !self.deliver_findings() || self.needs_reading {
-            std::thread::sleep(WAIT / 4);
+            std::thread::sleep(WAIT / 10);
             return Ok(());
         }
         self.live.steer(self.holder.starts(Lane::Live, &self.terms))?;
         self.backfill.steer(self.holder.starts(Lane::Backfill, &self.terms))?;
         self.read(Lane::Live, if self.backfill.is_idle() { WAIT } else { Duration::ZERO });
-        self.read(Lane::Backfill, if self.backfill.is_idle() { Duration::ZERO } else { WAIT / 10 });
+        self.read(Lane::Backfill, if self.backfill.is_idle() { Duration::ZERO } else { WAIT / 25 });
 
         if self.deliver_findings()
             && let Some(Group { member, keeper, .. }) = &mut self.group

@@ -17,7 +17,7 @@ use crate::state::{PartitionId, Start};
 
 #[derive(Clone, Copy)]
 pub(super) enum Pace {
-    /// The broker gathers records for up to a tenth of a second, so that batches are worth it.
+    /// The broker gathers records for up to 150 ms, so that batches are worth it.
     Live,
     /// Records are rare, and each is wanted as soon as it comes.
     Following,
@@ -58,13 +58,14 @@ impl Reader {
         // A fetch is decompressed whole, so its size is what bounds memory.
         let common = [
             ("fetch.max.bytes", "2097152"),
+            ("max.partition.fetch.bytes", "2097152"),
             ("queued.max.messages.kbytes", "16384"),
             ("fetch.queue.backoff.ms", "10"),
             // Damage on the way would otherwise be reported as tampering.
             ("check.crcs", "true"),
         ];
         let own: &[_] = match pace {
-            Pace::Live => &[("fetch.wait.max.ms", "100"), ("fetch.min.bytes", "524288")],
+            Pace::Live => &[("fetch.wait.max.ms", "150"), ("fetch.min.bytes", "1572864")],
             Pace::Following => &[("fetch.wait.max.ms", "1000")],
             Pace::History => &[("fetch.wait.max.ms", "20")],
             Pace::Single => &[

@@ -129,7 +129,7 @@ impl Store {
         is_wanted: impl Fn(&Key) -> bool,
     ) -> Result<Stored, KafkaError> {
         let mut values = Values::new();
-        self.drain(&bookmark.reader, Duration::from_millis(250), view, &is_wanted, &mut values)?;
+        self.drain(&bookmark.reader, Duration::from_secs(1), view, &is_wanted, &mut values)?;
         Ok(self.decode(values))
     }
 

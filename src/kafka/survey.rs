@@ -11,7 +11,7 @@ use super::client::KafkaError;
 use super::logs::Logs;
 use crate::state::{Bounds, LogEnd, PartitionId};
 
-const INTERVAL: Duration = Duration::from_secs(2);
+const INTERVAL: Duration = Duration::from_secs(3);
 
 /// The latest answers. A partition keeps its last known place while its topic cannot be seen.
 #[derive(Clone, Default, PartialEq)]

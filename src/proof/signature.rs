@@ -9,6 +9,12 @@ use ed25519_zebra::{Signature, VerificationKey, VerificationKeyBytes, batch};
 
 use super::VERSION;
 
+#[cfg(all(target_feature = "avx512ifma", not(curve25519_dalek_backend = "simd")))]
+compile_error!(
+    "curve25519-dalek 5.0 would use its AVX-512 back end, which has a known fault; \
+     add `--cfg curve25519_dalek_backend=\"simd\"` to RUSTFLAGS"
+);
+
 /// Larger groups save little more, and one bad signature costs a whole group its saving.
 const GROUP_SIZE: usize = 48;
 
