@@ -126,7 +126,8 @@ impl Gaps<'_> {
         self.add_any(Cause::Errors, errors, "run", "had a point that could not be judged");
         let text = "came again under another agent's id, so a copy was edited";
         self.add_any(Cause::Conflicts, evidence.conflicts, "run", text);
-        let text = "went otherwise than the baseline says, so it is not what production enforces";
+        let text = "went otherwise than the baseline says, so production did not enforce it then; \
+                    after a promotion, this clears as earlier runs leave the window";
         self.add_any(Cause::Disagreements, counts.disagreements, "recorded check", text);
 
         // A tenth is over four standard errors of the estimate.
