@@ -11,7 +11,7 @@ use crate::support::{Ran, Scratch, json_lines, signer, vector};
 pub type Events = Vec<(&'static str, Value)>;
 
 pub fn example(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("config/examples").join(name)
+    crate::support::project("config/examples").join(name)
 }
 
 pub fn load(path: &Path) -> Policy {

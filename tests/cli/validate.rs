@@ -24,8 +24,7 @@ fn every_kind_has_an_example_that_loads_without_a_warning() {
 fn the_committed_schemas_are_current() {
     for name in ["policy", "config"] {
         let file = format!("config/schema/{name}.json");
-        let committed =
-            std::fs::read_to_string(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(&file));
+        let committed = std::fs::read_to_string(crate::support::project(&file));
 
         let generated = Scratch::new().run(&format!("schema {name}")).out;
 

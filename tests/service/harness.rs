@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -16,7 +16,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use serde_json::Value;
 
-use crate::support::{Ran, Scratch};
+use crate::support::{Ran, Scratch, project};
 
 /// Long enough for a busy machine. No test waits this long unless it fails.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -64,8 +64,7 @@ impl Broker {
     }
 
     pub fn script(&self, args: &[&str]) -> String {
-        let mut command =
-            Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kafka/broker"));
+        let mut command = Command::new(project("tests/kafka/broker"));
         command
             .envs(self.folder.iter().map(|folder| ("SHADOWPLAN_TEST_BROKER_DIR", folder.path())));
         let ran = Ran::from(command.args(args).output().unwrap());
