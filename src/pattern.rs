@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 /// stands for itself.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Pattern(String);
+pub(crate) struct Pattern(String);
 
 /// What JavaScript's `.` does not match, and so neither does `*`.
-const LINE_ENDS: [char; 4] = ['\n', '\r', '\u{2028}', '\u{2029}'];
+pub(crate) const LINE_ENDS: [char; 4] = ['\n', '\r', '\u{2028}', '\u{2029}'];
 
 impl Pattern {
     /// The pattern as it was written.
@@ -26,6 +26,7 @@ impl Pattern {
         if self.0.as_bytes().get(shared) != Some(&b'*') {
             return shared == self.0.len() && shared == text.len();
         }
+        // The `*` is a whole character, so `shared` ends one in both texts.
         let (rest, text) = (&self.0[shared + 1..], &text[shared..]);
         let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
         let Some(mut left) = text.strip_suffix(tail) else { return false };

@@ -1,4 +1,4 @@
-//! Lengths of time as people write them: `250ms`, `5m`, `24h`, `7d`.
+//! Time in milliseconds: the wall clock, and lengths as people write them, such as `5m` or `7d`.
 
 use std::fmt;
 use std::str::FromStr;

@@ -8,14 +8,18 @@ pub(crate) struct Inert<'a>(pub &'a str);
 impl Display for Inert<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.0.chars().try_for_each(|character| {
-            let moves_text = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if character.is_control() || moves_text {
+            if drives_terminal(character) {
                 character.escape_default().fmt(out)
             } else {
                 out.write_char(character)
             }
         })
     }
+}
+
+/// Whether a character is a control, or moves the text around it.
+pub(crate) fn drives_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// An error and its causes on one line. An HTTP client's own message seldom says what went wrong.
@@ -63,6 +67,14 @@ pub(crate) fn nearest<'a>(
     let distance = |choice: &str| strsim::osa_distance(&word, &choice.to_lowercase());
     let (distance, choice) = choices.into_iter().map(|choice| (distance(choice), choice)).min()?;
     (distance <= tolerance).then_some(choice)
+}
+
+/// Suggests the [`nearest`] choice.
+pub(crate) fn did_you_mean<'a>(
+    word: &str,
+    choices: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
+    nearest(word, choices).map(|near| format!("did you mean `{near}`?"))
 }
 
 #[cfg(test)]

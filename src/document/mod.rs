@@ -1,71 +1,21 @@
 //! The YAML and JSON files that people write: reading them, and errors that point at the line and
 //! say what would work there.
 
-use std::fmt::{self, Display};
-use std::marker::PhantomData;
+mod error;
+mod values;
+
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use miette::{Diagnostic, NamedSource, SourceSpan};
-use schemars::JsonSchema;
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{DeserializeOwned, IntoDeserializer, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::DeserializeOwned;
 use serde_saphyr::{Location, MessageFormatter, UserMessageFormatter};
 
-use crate::text::{Inert, nearest};
+use crate::text::did_you_mean;
+pub use error::LoadError;
+pub(crate) use values::{Located, OneOrMany};
 
 /// A longer line, as in minified JSON, would flood the terminal, and miette panics past 65,535.
 const MAX_QUOTED_LINE_BYTES: usize = 1000;
-
-/// A file that cannot be used as it is.
-#[derive(Clone, Debug, thiserror::Error, Diagnostic)]
-#[error("{message}")]
-pub struct LoadError {
-    /// Starts with the file and, where known, the line.
-    message: String,
-    #[source_code]
-    source_code: Option<Box<Excerpt>>,
-    #[label("here")]
-    span: Option<SourceSpan>,
-    #[help]
-    help: Option<String>,
-}
-
-/// Boxed in [`LoadError`] to keep every `Result` small.
-#[derive(Clone, Debug)]
-struct Excerpt(NamedSource<String>);
-
-impl miette::SourceCode for Box<Excerpt> {
-    fn read_span<'a>(
-        &'a self,
-        span: &SourceSpan,
-        before: usize,
-        after: usize,
-    ) -> Result<Box<dyn miette::SpanContents<'a> + 'a>, miette::MietteError> {
-        self.0.read_span(span, before, after)
-    }
-}
-
-impl LoadError {
-    /// An error about a file as a whole.
-    pub fn new(path: &Path, message: impl Display) -> Self {
-        let message = Inert(&format!("{}: {message}", path.display())).to_string();
-        Self { message, source_code: None, span: None, help: None }
-    }
-
-    /// Adds a way to fix it.
-    pub fn help(self, help: impl Display) -> Self {
-        Self { help: Some(Inert(&help.to_string()).to_string()), ..self }
-    }
-
-    /// The message and the way to fix it on one line, for a log or an API.
-    pub fn one_line(&self) -> String {
-        match &self.help {
-            Some(help) => format!("{} ({help})", self.message),
-            None => self.message.clone(),
-        }
-    }
-}
 
 /// What becomes of an unquoted `5` or `true` where text is wanted.
 #[derive(Clone, Copy, PartialEq)]
@@ -113,16 +63,13 @@ impl Document {
             match error.original_error() {
                 serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => {
                     let known = expected.iter().chain(other_keys).copied();
-                    let help = match nearest(field, known) {
-                        Some(key) => format!("did you mean `{key}`?"),
-                        None => format!("the keys here are {}", expected.join(", ")),
-                    };
+                    let help = did_you_mean(field, known)
+                        .unwrap_or_else(|| format!("the keys here are {}", expected.join(", ")));
                     self.error_at(location, format!("unknown key `{field}`")).help(help)
                 }
-                error => {
-                    let help = self.stray_text(location).map(str::to_owned);
-                    LoadError { help, ..self.error_at(location, in_plain_words(error)) }
-                }
+                error => self
+                    .error_at(location, in_plain_words(error))
+                    .maybe_help(self.stray_text(location)),
             }
         })
     }
@@ -171,18 +118,7 @@ impl Document {
             return LoadError::new(Path::new(&format!("{place}:{column}")), message);
         }
         let error = LoadError::new(Path::new(&place), message);
-        if !self.quotable {
-            return error;
-        }
-        // One byte for one, so that spans still fit.
-        let inert = |c: char| c.is_ascii_control() && !c.is_ascii_whitespace();
-        let source =
-            NamedSource::new(self.path.display().to_string(), self.text.replace(inert, "?"));
-        LoadError {
-            source_code: Some(Box::new(Excerpt(source))),
-            span: Some(bytes.into()),
-            ..error
-        }
+        if self.quotable { error.quoting(&self.path, &self.text, bytes) } else { error }
     }
 
     /// Resolves a path written inside this file.
@@ -202,70 +138,4 @@ fn in_plain_words(error: &serde_saphyr::Error) -> String {
         other => return UserMessageFormatter.format_message(other).into_owned(),
     };
     format!("expected {wanted}")
-}
-
-/// A value that remembers where it was written. Digests and schemas see only the value.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[serde(transparent)]
-pub(crate) struct Located<T> {
-    pub value: T,
-    #[serde(skip)]
-    pub at: Location,
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let spanned = serde_saphyr::Spanned::deserialize(deserializer)?;
-        Ok(Self { value: spanned.value, at: spanned.referenced })
-    }
-}
-
-/// A list that may be written as its only item.
-#[derive(Clone, Debug, Serialize)]
-#[serde(transparent)]
-pub(crate) struct OneOrMany<T>(pub Vec<T>);
-
-impl<T> Default for OneOrMany<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Items<T>(PhantomData<T>);
-
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
-            type Value = Vec<T>;
-
-            fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-                out.write_str("one item or a list")
-            }
-
-            fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Vec<T>, E> {
-                Ok(vec![T::deserialize(text.into_deserializer())?])
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<T>, A::Error> {
-                Ok(vec![T::deserialize(MapAccessDeserializer::new(map))?])
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
-                Vec::deserialize(SeqAccessDeserializer::new(list))
-            }
-        }
-
-        deserializer.deserialize_any(Items(PhantomData)).map(Self)
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        format!("OneOrMany{}", T::schema_name()).into()
-    }
-
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        let (one, many) = (generator.subschema_for::<T>(), generator.subschema_for::<Vec<T>>());
-        schemars::json_schema!({ "anyOf": [one, many] })
-    }
 }
