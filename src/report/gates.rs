@@ -1,7 +1,7 @@
 //! The gates' answer to one question, in the words that `check` and the console share.
 
 use crate::policy::gates::{Answer, GateOutcome, Installation, Reason, Simulation, Verdict};
-use crate::text::nearest;
+use crate::text::{did_you_mean, nearest};
 
 pub(crate) fn verdict_words(verdict: Verdict) -> &'static str {
     match verdict {
@@ -21,11 +21,10 @@ pub(crate) fn outcome_words(outcome: GateOutcome) -> String {
 /// What to try in place of a configuration that the installation lacks.
 pub(crate) fn configuration_hint(installation: &Installation, asked: &str) -> String {
     let known: Vec<_> = installation.configuration_names().into_iter().collect();
-    match nearest(asked, known.iter().copied()) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None if known.is_empty() => "add one under `configurations`".to_owned(),
-        None => format!("the configurations are {}", known.join(", ")),
-    }
+    did_you_mean(asked, known.iter().copied()).unwrap_or_else(|| match known[..] {
+        [] => "add one under `configurations`".to_owned(),
+        _ => format!("the configurations are {}", known.join(", ")),
+    })
 }
 
 /// The facts behind the answers about `tool` for `user`, and what was not asked.

@@ -174,14 +174,16 @@ fn suggestions(tally: &Tally) -> Value {
 fn rejected_records(traffic: &Tally) -> Value {
     let by_code = traffic.detail().rejects.iter();
     let rejects = by_code.flat_map(|(code, latest)| latest.iter().map(move |it| (code, it)));
-    rejects.map(|(code, it)| json!({ "place": it.place.to_string(), "code": code, "reason": it.reason })).collect()
+    let rejects = rejects.map(|(code, it)| (it.place.to_string(), code, &it.reason));
+    rejects.map(|(at, code, why)| json!({ "place": at, "code": code, "reason": why })).collect()
 }
 
 fn empty_runs(traffic: &Tally) -> Value {
     let (runs, agents) = (traffic.counts.empty_runs, advice::agents_with_empty_runs(traffic));
+    let by_agent = agents.into_iter().take(MAX_ROWS).map(|(agent, runs, _)| (agent, runs));
     json!({
         "runs": runs,
-        "byAgent": agents.into_iter().take(MAX_ROWS).map(|(agent, runs, _)| (agent, runs)).collect::<Value>(),
+        "byAgent": by_agent.collect::<Value>(),
         "advice": (runs > 0).then_some(advice::EMPTY_RUNS_ADVICE),
     })
 }

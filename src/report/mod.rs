@@ -1,15 +1,18 @@
-//! Results as text, Markdown and JSON.
+//! Results as text, Markdown and JSON. A report for people fills a [`page::Page`], which the
+//! terminal and Markdown writers make safe. It knows nothing of where the figures came from.
 
 pub(crate) mod advice;
+mod checked;
 pub(crate) mod gates;
 pub(crate) mod json;
 pub(crate) mod links;
 mod markdown;
 mod page;
+mod phrases;
 mod plan;
 mod terminal;
 pub(crate) mod timeline;
-mod verdict;
 
-pub(crate) use plan::{UNVERIFIED, plan, remainder, share};
-pub(crate) use verdict::Checked;
+pub(crate) use checked::Checked;
+pub(crate) use phrases::{UNVERIFIED, remainder, share};
+pub(crate) use plan::plan;

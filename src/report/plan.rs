@@ -1,17 +1,16 @@
 //! A plan for people: the evidence first, then each candidate's figures and runs, then the sum.
 
-use super::advice::{self, EMPTY_RUNS_ADVICE, Suggestion};
+use super::advice::{self, EMPTY_RUNS_ADVICE};
 use super::page::{Line, Page, Span, Tone, name, strong, words};
+use super::phrases::{UNVERIFIED, remainder, share, state, tone, verb};
 use crate::assess::{self, Snapshot, Standing, Verdict};
 use crate::policy::Change;
-use crate::shadow::{Breakdown, Candidate, Counts};
-use crate::text::{capitalized, counted, grouped, percent};
-
-pub(crate) const UNVERIFIED: &str =
-    "UNVERIFIED: no signature or hash chain was checked, so anyone could have written these runs.";
+use crate::shadow::{Breakdown, Candidate};
+use crate::text::{capitalized, counted, grouped};
 
 /// The rows of one breakdown, and the notes of one kind, that are spelt out.
 const MAX_ROWS: usize = 5;
+const MAX_AGENTS: usize = 10;
 
 pub(crate) fn plan(snapshot: &Snapshot, with_assessments: bool) -> Page {
     let mut page = Page::default();
@@ -84,11 +83,11 @@ fn evidence(page: &mut Page, snapshot: &Snapshot) {
     });
     page.details("Runs with no decision point", |page| {
         let agents = advice::agents_with_empty_runs(traffic);
-        let rows = agents.iter().take(2 * MAX_ROWS);
+        let rows = agents.iter().take(MAX_AGENTS);
         let rows = rows
             .map(|&(agent, empty, all)| vec![name(agent), Span::Number(empty), Span::Number(all)]);
         page.table(&["Agent", "Runs", "Of"], rows);
-        more(page, agents.len() as u64, 2 * MAX_ROWS, "agent", "`--format json` has them");
+        more(page, agents.len() as u64, MAX_AGENTS, "agent", "`--format json` has them");
     });
 }
 
@@ -121,7 +120,8 @@ fn figures(page: &mut Page, standing: &Standing) {
         ))]);
     }
     if counts.disagreements > 0 {
-        let text = ": the live guard did not do what the baseline says, so the baseline is not what production enforces";
+        let text = ": the live guard did not do what the baseline says, so the baseline is not what \
+            production enforces";
         page.item(vec![
             strong(Tone::Caution, counted(counts.disagreements, "disagreement")),
             words(text),
@@ -135,13 +135,6 @@ fn figures(page: &mut Page, standing: &Standing) {
             words(format!(", {}", remainder(counts, &suggestion))),
         ]);
     }
-}
-
-/// "3 of 100 runs (3%) would be newly denied".
-pub(crate) fn remainder(counts: &Counts, suggestion: &Suggestion) -> String {
-    let Suggestion { change, remaining_runs, is_exact, .. } = *suggestion;
-    let bound = if is_exact { "" } else { "at most " };
-    format!("{bound}{} would be {}", share(counts, remaining_runs), state(change))
 }
 
 fn coverage(page: &mut Page, snapshot: &Snapshot, candidate: &Candidate, standing: &Standing) {
@@ -259,16 +252,6 @@ fn more(page: &mut Page, total: u64, shown: usize, noun: &str, hint: &str) {
     }
 }
 
-/// "3 of 100 runs (3%)".
-pub(crate) fn share(counts: &Counts, runs: u64) -> String {
-    format!(
-        "{} of {} ({})",
-        grouped(runs),
-        counted(counts.runs, "run"),
-        percent(counts.share(runs))
-    )
-}
-
 fn verdict(verdict: Verdict) -> Span {
     let tone = match verdict {
         Verdict::Pass => Tone::Good,
@@ -276,34 +259,4 @@ fn verdict(verdict: Verdict) -> Span {
         Verdict::Inconclusive => Tone::Caution,
     };
     strong(tone, capitalized(verdict.name()))
-}
-
-pub(super) fn tone(change: Change) -> Tone {
-    match change {
-        Change::NewlyDenied | Change::NewlyAllowed => Tone::Bad,
-        Change::NewlyNeedsApproval | Change::NoLongerNeedsApproval | Change::Errors => {
-            Tone::Caution
-        }
-    }
-}
-
-/// What a candidate does at such a point.
-fn verb(change: Change) -> &'static str {
-    match change {
-        Change::NewlyDenied => "newly denies",
-        Change::NewlyAllowed => "newly allows",
-        Change::NewlyNeedsApproval => "newly asks for approval",
-        Change::NoLongerNeedsApproval => "no longer asks for approval",
-        Change::Errors => "could not be compared",
-    }
-}
-
-/// What becomes of a run with such a point.
-fn state(change: Change) -> &'static str {
-    match change {
-        Change::NewlyDenied | Change::NewlyAllowed => change.words(),
-        Change::NewlyNeedsApproval => "newly held for approval",
-        Change::NoLongerNeedsApproval => "no longer held for approval",
-        Change::Errors => "not fully judged",
-    }
 }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::page::{Page, Span, Tone, name, strong, words};
-use super::plan::{UNVERIFIED, tone};
+use super::phrases::{UNVERIFIED, tone};
 use crate::policy::{Change, Labels, Outcome};
 use crate::shadow::{Candidate, Lineup, Place, Side, Step, Timeline};
 use crate::text::{capitalized, counted, utc};

@@ -27,12 +27,16 @@ impl Checked<'_> {
         if let Some(rejection) = self.rejection {
             json["code"] = json!(rejection.code);
             json["reason"] = json!(rejection.reason);
-            rejection.chain_broken_at.inspect(|index| json["chainBrokenAt"] = json!(index));
+            if let Some(index) = rejection.chain_broken_at {
+                json["chainBrokenAt"] = json!(index);
+            }
         }
         if let Some(claims) = &self.claims {
             json["proofId"] = json!(claims.proof_id);
             json["agentId"] = json!(claims.agent_id);
-            claims.agent_version.as_ref().inspect(|version| json["agentVersion"] = json!(version));
+            if let Some(version) = &claims.agent_version {
+                json["agentVersion"] = json!(version);
+            }
             json["keyId"] = json!(claims.key_id);
             json["chainHead"] = json!(claims.chain_head);
             json["eventCount"] = json!(claims.events.values().sum::<usize>());
@@ -85,6 +89,7 @@ impl Checked<'_> {
         lines.join("\n")
     }
 
+    /// Codes are in the order of the checks, so a later one means that the chain passed.
     fn has_intact_chain(&self) -> bool {
         self.rejection.is_none_or(|rejection| rejection.code > Code::BrokenChain)
     }
