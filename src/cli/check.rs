@@ -8,6 +8,7 @@ use comfy_table::{Table, presets};
 
 use super::{Exit, print};
 use crate::document::LoadError;
+use crate::policy::Policy;
 use crate::policy::gates::{Answer, Gate, Installation, Simulation, Verdict};
 use crate::report::gates::{configuration_hint, outcome_words, remarks, verdict_words};
 use crate::text::Inert;
@@ -42,12 +43,13 @@ enum Format {
 }
 
 pub(super) fn run(args: Args) -> miette::Result<Exit> {
-    let installation = Installation::load(&args.policy)?;
+    let policy = Policy::load(&args.policy)?;
+    let installation = policy.installation().ok_or_else(|| another_kind(&args, &policy))?;
     let simulation = installation
         .simulate(&args.configuration, &args.tool, args.user.as_deref())
-        .ok_or_else(|| unknown_configuration(&args, &installation))?;
+        .ok_or_else(|| unknown_configuration(&args, installation))?;
     match args.format {
-        Format::Text => print(text(&args, &simulation, &installation))?,
+        Format::Text => print(text(&args, &simulation, installation))?,
         Format::Json => print(format_args!("{:#}", serde_json::json!(simulation)))?,
     }
     Ok(match simulation.answers.verdict().0 {
@@ -55,6 +57,11 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
         Verdict::ApprovalRequired => Exit::NeedsPerson,
         Verdict::Blocked => Exit::Finding,
     })
+}
+
+fn another_kind(args: &Args, policy: &Policy) -> LoadError {
+    let problem = format!("this is a {} policy, and only `gates` can be asked", policy.kind());
+    LoadError::new(&args.policy, problem).help("`shadowplan plan` judges runs under any kind")
 }
 
 fn unknown_configuration(args: &Args, installation: &Installation) -> LoadError {

@@ -30,14 +30,17 @@ struct Part {
     terms: Vec<TermId>,
 }
 
-pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
+pub(super) fn load(
+    file: &mut PolicyFile,
+    load_part: fn(&mut PolicyFile, &Located<PathBuf>) -> Result<Policy, LoadError>,
+) -> Result<Box<dyn Probe>, LoadError> {
     let AllFile { of } = file.body()?;
     if of.value.is_empty() {
         return Err(file.document.error_at(of.at, "`of` lists no policy"));
     }
     let mut policies: Vec<Policy> = Vec::new();
     for path in &of.value {
-        let policy = file.include_policy(path)?;
+        let policy = load_part(file, path)?;
         if policies.iter().any(|earlier| earlier.name == policy.name) {
             let problem = format!("two of these policies are named `{}`", policy.name);
             let error = file.document.error_at(path.at, problem);

@@ -10,7 +10,9 @@ mod engine;
 mod file;
 mod flow;
 pub(crate) mod gates;
+mod header;
 mod intent;
+mod load;
 mod outline;
 mod probe;
 mod schema;
@@ -49,7 +51,7 @@ impl Policy {
     }
 
     pub(crate) fn load_noting(path: &Path, trail: &mut Trail) -> Result<Self, LoadError> {
-        file::load(path, trail, 0)
+        load::load(path, trail, 0)
     }
 
     /// A policy of your own kind, for every agent and with the default limits.

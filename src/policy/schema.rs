@@ -4,7 +4,8 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, json_schema};
 use serde_json::json;
 
-use super::file::{Header, KINDS};
+use super::header::Header;
+use super::load::KINDS;
 
 pub(crate) fn schema() -> Schema {
     let mut generator = SchemaSettings::draft07().into_generator();
@@ -21,7 +22,8 @@ pub(crate) fn schema() -> Schema {
     let kinds = KINDS.iter().map(|kind| {
         let mut body = (kind.schema)(&mut generator).to_value();
         shared.keys().for_each(|key| body["properties"][key] = json!(true));
-        json!({ "if": { "properties": { "kind": { "const": kind.name } }, "required": ["kind"] }, "then": body })
+        let names_it = json!({ "kind": { "const": kind.name } });
+        json!({ "if": { "properties": names_it, "required": ["kind"] }, "then": body })
     });
     let kinds: Vec<_> = kinds.collect();
     json_schema!({

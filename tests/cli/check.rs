@@ -1,3 +1,5 @@
+//! `shadowplan check`, on the vectors of nr-llm and on the example.
+
 use serde_json::Value;
 
 use crate::judging::example;

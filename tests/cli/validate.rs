@@ -1,3 +1,5 @@
+//! `shadowplan validate` and `schema`, and what the author of a bad file reads.
+
 use crate::judging::refusal;
 use crate::support::{Ran, Scratch, vector};
 
@@ -129,6 +131,27 @@ fn a_problem_on_a_very_long_line_gives_its_column_and_no_excerpt() {
 
     let place = format!("long.json:1:{}:", start.chars().count() + r#""maxCost":1"#.len());
     assert!(ran.code == Some(2) && ran.err.contains(&place) && !ran.err.contains('é'), "{ran:?}");
+}
+
+#[test]
+fn the_schema_offers_no_null_that_a_gates_file_is_refused_for() {
+    let schema = Scratch::new().run("schema policy").json();
+
+    for name in ["Provider", "Model", "Tool", "Configuration", "Snippet", "Skill"] {
+        let text = schema["definitions"][name]["properties"].to_string();
+        assert!(!text.contains("null"), "{name}: {text}");
+    }
+}
+
+#[test]
+fn an_excerpt_cannot_drive_the_terminal() {
+    let scratch = Scratch::new();
+    scratch.write("a\u{202e}.yaml", "kind: budget\nmaxToken: 5 # \u{9b}2J \u{202e}\n");
+
+    let ran = scratch.run("validate .");
+
+    assert!(ran.err.contains("maxToken: 5 # ??2J"), "{ran:?}");
+    assert!(!ran.err.contains(['\u{9b}', '\u{202e}']), "{ran:?}");
 }
 
 #[test]

@@ -3,26 +3,39 @@
 use super::condition::Condition;
 use super::regex::JsRegex;
 use super::spec::{
-    BundleSpec, DocumentSpec, Effect, Match, Principal, PrincipalKind, ResourceKind, Statement,
+    BundleFile, BundleSpec, DocumentSpec, Effect, Match, Principal, PrincipalKind, ResourceKind,
+    Statement,
 };
 use super::{Bundle, BundleRule, Names, Targets};
 use crate::document::{Document, LoadError, Located};
-use crate::policy::{Outline, Rule, TermKind};
+use crate::policy::file::PolicyFile;
+use crate::policy::{Outline, Probe, Rule, TermKind};
 use crate::text::nearest;
 
 const TOOL_CALL: &str = "tool:call";
 const MODEL_USE: &str = "model:use";
 
-pub(super) fn compile(
+pub(in crate::policy) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
+    if file.is_bare {
+        return Ok(Box::new(compile(&file.document.parse()?, None, &file.document)?));
+    }
+    let BundleFile { bundle, bundle_file, principal } = file.body()?;
+    let (spec, document) = file.inline_or_included("bundle", bundle, bundle_file)?;
+    Ok(Box::new(compile(&spec, principal, &document)?))
+}
+
+fn compile(
     spec: &BundleSpec,
     principal: Option<Principal>,
     document: &Document,
 ) -> Result<Bundle, LoadError> {
     let mut ranked: Vec<_> = spec.documents.iter().collect();
     ranked.sort_by(|left, right| {
-        let rank = |it: &Statement| (it.effect == Effect::Deny, it.priority);
-        let order = rank(&right.value.spec).partial_cmp(&rank(&left.value.spec));
-        order.unwrap_or(std::cmp::Ordering::Equal)
+        let (left, right) = (&left.value.spec, &right.value.spec);
+        let denies = |it: &Statement| it.effect == Effect::Deny;
+        // Adding zero makes -0 the same priority as 0.
+        let by_priority = (right.priority + 0.0).total_cmp(&(left.priority + 0.0));
+        denies(right).cmp(&denies(left)).then(by_priority)
     });
     let named: Vec<_> = ranked.iter().map(|it| (&it.value.metadata.name, &it.value.spec)).collect();
     let outline = Outline::new(&(spec.default_effect, &named, &principal));
@@ -83,7 +96,7 @@ impl Compiler<'_> {
         let when = when.transpose()?;
         let tools = self.targets(spec, TOOL_CALL, ResourceKind::Tool)?;
         let models = self.targets(spec, MODEL_USE, ResourceKind::Model)?;
-        self.check_the_rest(spec)?;
+        self.check_selectors(spec)?;
 
         let is_about_proofs = spec.actions.iter().any(|it| may_be_in_proofs(&it.value.kind));
         let never = if !is_about_proofs {
@@ -143,13 +156,12 @@ impl Compiler<'_> {
         Ok(Some(Targets { actions, resources }))
     }
 
-    /// The selectors that no call can meet are checked too, as ElsiumAI checks them.
-    fn check_the_rest(&mut self, spec: &Statement) -> Result<(), LoadError> {
+    /// Covers those that no call can meet too, since ElsiumAI checks them all.
+    fn check_selectors(&mut self, spec: &Statement) -> Result<(), LoadError> {
         let targets = spec.actions.iter().filter_map(|action| action.value.target.as_ref());
         for written in targets.chain(spec.resources.iter().map(|resource| &resource.id)) {
             if let Match::Regex { regex } = &written.value {
-                JsRegex::new(regex)
-                    .map_err(|problem| self.document.error_at(written.at, problem))?;
+                self.regex(regex, written)?;
             }
         }
         for Located { value: action, at } in &spec.actions {
@@ -175,12 +187,15 @@ impl Compiler<'_> {
             Match::In { r#in } => {
                 Names::Listed(r#in.iter().map(|it| (it.clone(), term(it))).collect())
             }
-            Match::Regex { regex } => Names::Regex(
-                JsRegex::new(regex)
-                    .map_err(|problem| self.document.error_at(written.at, problem))?,
-                term(&format!("/{regex}/")),
-            ),
+            Match::Regex { regex } => {
+                let term = term(&format!("/{regex}/"));
+                Names::Regex(self.regex(regex, written)?, term)
+            }
         })
+    }
+
+    fn regex(&self, source: &str, written: &Located<Match>) -> Result<JsRegex, LoadError> {
+        JsRegex::new(source).map_err(|problem| self.document.error_at(written.at, problem))
     }
 }
 

@@ -8,13 +8,14 @@ mod condition;
 mod regex;
 mod spec;
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
-use super::file::PolicyFile;
 use super::probe::{TextMemo, model_of, name_of};
 use super::{Judge, Memo, Outcome, Outline, Probe, RuleId, Sheet, TermId};
-use crate::document::LoadError;
 use crate::proof::{Event, EventKind, Run, Value};
+pub(super) use compile::load;
 use condition::Condition;
 use regex::{JsRegex, Matched};
 pub(super) use spec::BundleFile;
@@ -67,15 +68,6 @@ impl Names {
     }
 }
 
-pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
-    if file.is_bare {
-        return Ok(Box::new(compile::compile(&file.document.parse()?, None, &file.document)?));
-    }
-    let BundleFile { bundle, bundle_file, principal } = file.body()?;
-    let (spec, document) = file.inline_or_included("bundle", bundle, bundle_file)?;
-    Ok(Box::new(compile::compile(&spec, principal, &document)?))
-}
-
 /// For each rule, whether its subjects match a principal.
 type ByRule = SmallVec<[Matched; 16]>;
 
@@ -83,11 +75,7 @@ type ByRule = SmallVec<[Matched; 16]>;
 type Selected = SmallVec<[(u32, Matched); 6]>;
 
 impl Bundle {
-    fn principal_of<'a>(
-        &self,
-        run: Run<'a>,
-        sheet: &mut Sheet,
-    ) -> (PrincipalKind, std::borrow::Cow<'a, str>) {
+    fn principal_of<'a>(&self, run: Run<'a>, sheet: &mut Sheet) -> (PrincipalKind, Cow<'a, str>) {
         let Some((principal, term)) = &self.principal else {
             return (PrincipalKind::Agent, run.agent().into());
         };

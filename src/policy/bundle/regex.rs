@@ -78,8 +78,9 @@ fn respell(source: &str) -> Result<String, Problem> {
 struct Respeller<'a> {
     rest: &'a str,
     out: String,
-    /// All capturing groups, and those that have been passed.
+    /// All capturing groups, from the first pass.
     groups: Vec<Capture<'a>>,
+    /// Those that this pass has come to.
     found: Vec<Capture<'a>>,
     open: Vec<OpenGroup>,
 }
@@ -180,7 +181,7 @@ impl Respeller<'_> {
         self.out.push(')');
         let group = self.open.pop().ok_or("a `)` closes no group")?;
         if group.looks_behind || self.rest.starts_with(['*', '+', '{']) {
-            self.found[group.captures_before..].iter_mut().for_each(|it| it.may_differ = true);
+            self.found.iter_mut().skip(group.captures_before).for_each(|it| it.may_differ = true);
         }
         Ok(())
     }
@@ -211,6 +212,7 @@ impl Respeller<'_> {
         Ok(true)
     }
 
+    /// The number of the group that is referred to, from 1 up to the number of groups.
     fn back_reference(&mut self) -> Result<Option<usize>, Problem> {
         if self.groups.iter().any(|group| !group.name.is_empty()) && self.eat("k<") {
             let (name, rest) = self.rest.split_once('>').ok_or("a group's name has no end")?;

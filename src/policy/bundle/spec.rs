@@ -39,7 +39,12 @@ pub(super) enum PrincipalKind {
 
 impl PrincipalKind {
     pub fn name(self) -> &'static str {
-        ["role", "user", "tenant", "agent"][self as usize]
+        match self {
+            Self::Role => "role",
+            Self::User => "user",
+            Self::Tenant => "tenant",
+            Self::Agent => "agent",
+        }
     }
 }
 

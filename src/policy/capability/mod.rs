@@ -16,7 +16,7 @@ use token::{Capability, Token};
 
 struct Scope {
     outline: Outline,
-    tools: hashbrown::HashMap<String, TermId>,
+    tools: Terms,
     models: Vec<Grant>,
     stores: Vec<Grant>,
     no_match: RuleId,
@@ -26,6 +26,13 @@ struct Scope {
     exceeded: Option<RuleId>,
 }
 
+/// The names that a token lists.
+type Terms = hashbrown::HashMap<String, TermId>;
+
+fn is_named(terms: &Terms, name: &str, sheet: &mut Sheet) -> bool {
+    terms.get(name).inspect(|term| sheet.see(**term)).is_some()
+}
+
 /// An `llm` or a `rag` capability.
 #[derive(Serialize)]
 struct Grant {
@@ -33,16 +40,13 @@ struct Grant {
     /// Models or stores. With none, all of them.
     names: BTreeSet<String>,
     limit: Option<f64>,
-    /// One for each name.
     #[serde(skip)]
-    terms: Vec<TermId>,
+    terms: Terms,
 }
 
 impl Grant {
     fn covers(&self, name: &str, sheet: &mut Sheet) -> bool {
-        let place = self.names.iter().position(|granted| granted == name);
-        place.into_iter().for_each(|place| sheet.see(self.terms[place]));
-        self.names.is_empty() || place.is_some()
+        is_named(&self.terms, name, sheet) || self.names.is_empty()
     }
 
     /// Whether this grant takes every call that `later` would.
@@ -81,7 +85,7 @@ impl Scope {
                     if name.contains('*') {
                         warn(&format!("`{name}` is a name, not a pattern"), "list each tool");
                     }
-                    tools.insert(name);
+                    tools.insert(name.clone());
                     continue;
                 }
                 Capability::Mcp { .. } | Capability::Workflow { .. } => continue,
@@ -90,7 +94,7 @@ impl Scope {
                 warn("ElsiumAI enforces a limit of null as 0", "for no limit, leave the key out");
             }
             let limit = limit.map(Option::unwrap_or_default);
-            let grant = Grant { provider, names: names.clone(), limit, terms: Vec::new() };
+            let grant = Grant { provider, names: names.clone(), limit, terms: Terms::new() };
             if grants.iter().any(|earlier: &Grant| earlier.shadows(&grant)) {
                 warn(
                     "this capability never applies: an earlier one covers all that it does",
@@ -121,15 +125,13 @@ impl Scope {
             outline.rule(rule.defined_by(&("budget-exceeded", &models, &stores)))
         });
 
-        let kinds =
-            [(&mut models, TermKind::Selector, "model"), (&mut stores, TermKind::Subject, "rag")];
-        for (grants, kind, prefix) in kinds {
-            for Grant { names, terms, .. } in grants {
-                terms.extend(names.iter().map(|it| outline.term(kind, &format!("{prefix}:{it}"))));
-            }
-        }
-        let term = |name: &String| outline.term(TermKind::Subject, &format!("tool:{name}"));
-        let tools = tools.iter().copied().cloned().zip(tools.iter().copied().map(term)).collect();
+        let mut terms = |names: &BTreeSet<String>, kind, prefix| {
+            let term = |name: &String| outline.term(kind, &format!("{prefix}:{name}"));
+            names.iter().cloned().zip(names.iter().map(term)).collect()
+        };
+        models.iter_mut().for_each(|it| it.terms = terms(&it.names, TermKind::Selector, "model"));
+        stores.iter_mut().for_each(|it| it.terms = terms(&it.names, TermKind::Subject, "rag"));
+        let tools = terms(&tools, TermKind::Subject, "tool");
         Self { outline, tools, models, stores, no_match, denied_class, exceeded }
     }
 
@@ -193,9 +195,8 @@ impl Probe for Scope {
             for event in run.events() {
                 match (event.kind(), event.subject_symbol()) {
                     (EventKind::ToolCall, Some(subject)) => {
-                        let is_granted = *tools.get(subject, || {
-                            self.tools.get(name_of(event)).map(|term| sheet.see(*term)).is_some()
-                        });
+                        let is_granted =
+                            *tools.get(subject, || is_named(&self.tools, name_of(event), sheet));
                         self.judge_tool(event, is_granted, sheet);
                     }
                     (EventKind::LlmCall, _) => {
@@ -206,12 +207,8 @@ impl Probe for Scope {
                             model => covering(&self.models, model, sheet),
                         });
                         let grant = grants.iter().copied().find(|it| fits_provider(it, event));
-                        self.judge_use(
-                            event,
-                            grant,
-                            || event.field("totalTokens")?.as_f64(),
-                            sheet,
-                        );
+                        let tokens = || event.field("totalTokens")?.as_f64();
+                        self.judge_use(event, grant, tokens, sheet);
                     }
                     (EventKind::RagRetrieve, Some(subject)) => {
                         let grants =

@@ -3,20 +3,14 @@
 //! All that depends only on the configuration and the tool is worked out at load.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use hashbrown::HashMap;
 
 use super::answer::{Answer, Answers, GateOutcome, Reason, Rejected, Simulation};
-use super::no_null::NoNull;
 use super::spec::{
     Configuration, DataClass, Enforcement, GatesFile, Model, ModelCapability, ModelCriteria, Tool,
     User, Zone,
 };
-use crate::document::{BareScalars, Document, LoadError, Located};
-use crate::policy::file::PolicyFile;
-use crate::text::nearest;
-use crate::trail::Trail;
 
 pub(crate) struct Installation {
     /// In the order of their names.
@@ -75,20 +69,6 @@ impl<'a> Session<'a> {
 }
 
 impl Installation {
-    /// Reads a policy file, which must be of the kind `gates`.
-    pub fn load(path: &Path) -> Result<Self, LoadError> {
-        let mut trail = Trail::default();
-        let (file, _) = PolicyFile::open(path, &mut trail, 0)?;
-        if file.kind.name != "gates" {
-            let problem =
-                format!("this is a {} policy, and only `gates` can be asked", file.kind.name);
-            return Err(
-                LoadError::new(path, problem).help("`shadowplan plan` judges runs under any kind")
-            );
-        }
-        Ok(Self::new(&GatesFile::read(&file)?))
-    }
-
     pub(super) fn new(spec: &GatesFile) -> Self {
         let tools = spec.tools.iter().map(|(name, tool)| RegisteredTool {
             name: name.clone(),
@@ -191,29 +171,6 @@ fn ceiling_check(class: DataClass, zone: Zone, enforcement: Enforcement, reason:
 }
 
 impl GatesFile {
-    /// Upstream takes a mistyped value for a default, which can be the looser choice. Here it
-    /// makes the file invalid.
-    pub(super) fn read(file: &PolicyFile) -> Result<Self, LoadError> {
-        let spec: Self = file.body_with(BareScalars::KeepTheirType)?;
-        file.body::<NoNull>()?;
-        spec.check_references(&file.document)?;
-        Ok(spec)
-    }
-
-    fn check_references(&self, document: &Document) -> Result<(), LoadError> {
-        for provider in self.models.values().filter_map(|model| model.provider.as_ref()) {
-            find(provider, "provider", self.providers.keys(), document)?;
-        }
-        for configuration in self.configurations.values() {
-            let Some(model) = &configuration.model else { continue };
-            if configuration.criteria.is_some() {
-                return Err(document.error_at(model.at, "give `model` or `criteria`, not both"));
-            }
-            find(model, "model", self.models.keys(), document)?;
-        }
-        Ok(())
-    }
-
     fn zone_of(&self, model: &Model) -> Zone {
         let provider = model.provider.as_ref().and_then(|name| self.providers.get(&name.value));
         provider.map(|provider| provider.trust_zone).unwrap_or_default()
@@ -289,21 +246,4 @@ impl GatesFile {
         ];
         checks.into_iter().find_map(|(fails, why)| fails.then_some(why))
     }
-}
-
-/// Fails unless `name` is among `known`.
-pub(super) fn find<'a>(
-    name: &Located<String>,
-    what: &str,
-    known: impl Iterator<Item = &'a String> + Clone,
-    document: &Document,
-) -> Result<(), LoadError> {
-    if known.clone().any(|known| *known == name.value) {
-        return Ok(());
-    }
-    let error = document.error_at(name.at, format!("there is no {what} `{}`", name.value));
-    Err(match nearest(&name.value, known.map(String::as_str)) {
-        Some(near) => error.help(format!("did you mean `{near}`?")),
-        None => error,
-    })
 }

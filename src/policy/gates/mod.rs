@@ -5,6 +5,7 @@
 mod answer;
 mod installation;
 mod no_null;
+mod read;
 mod rules;
 mod spec;
 
@@ -13,13 +14,15 @@ use std::borrow::Cow;
 
 use super::file::PolicyFile;
 use super::probe::name_of;
-use super::{Judge, Memo, Outcome, Outline, Policy, Probe, Rule, RuleId, Sheet, TermId, TermKind};
+use super::{
+    Judge, Memo, Outcome, Outline, Policy, Probe, Rule, RuleId, Ruling, Sheet, TermId, TermKind,
+};
 use crate::document::LoadError;
 use crate::proof::{Event, EventKind, Run, Value};
 use answer::Answers;
 pub(crate) use answer::{Answer, Gate, GateOutcome, Reason, Simulation, Verdict};
 pub(crate) use installation::Installation;
-use installation::{Session, find};
+use installation::Session;
 use rules::Terms;
 pub(super) use spec::GatesFile;
 use spec::{Source, Zone};
@@ -55,25 +58,9 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
     let installation = Installation::new(&spec);
     let mut outline = Outline::new(&spec);
 
-    let groups = spec.tools.values().map(|tool| &tool.group);
-    let disabled = spec.disabled_tool_groups.iter();
-    let disabled =
-        disabled.map(|name| find(name, "tool in the group", groups.clone(), &file.document));
-    let fallbacks = spec.configurations.values().flat_map(|it| &it.fallbacks);
-    let fallbacks = fallbacks.map(|name| {
-        find(name, "fallback configuration", spec.configurations.keys(), &file.document)
-    });
-    outline.warnings = disabled.chain(fallbacks).filter_map(Result::err).collect();
+    outline.warnings = spec.warnings(&file.document);
 
-    let disabled_groups: Vec<_> = (spec.disabled_tool_groups.iter())
-        .map(|group| outline.term(TermKind::Selector, &format!("group:{}", group.value)))
-        .collect();
-    let tools = spec.tools.iter().map(|(name, tool)| {
-        let group = spec.disabled_tool_groups.iter().position(|group| group.value == tool.group);
-        let term = outline.term(TermKind::Subject, &format!("tool:{name}"));
-        (term, group.map(|place| disabled_groups[place]))
-    });
-    let terms = Terms { tools: tools.collect(), disabled_groups };
+    let terms = Terms::new(&spec, &mut outline);
     let rules = Reason::ALL.map(|reason| {
         rules::rule_for(reason, &spec, &installation, &terms).map(|rule| outline.rule(rule))
     });
@@ -130,7 +117,7 @@ impl Gates {
             Verdict::Blocked => Outcome::Denied,
         };
         let rule = reason.and_then(|reason| self.rules[reason as usize]);
-        sheet.rulings.push(super::Ruling { event: event.index(), outcome, rule });
+        sheet.rulings.push(Ruling { event: event.index(), outcome, rule });
 
         let is_observed = |answer: &Answer| answer.outcome == GateOutcome::Observed;
         if answers.0.iter().any(is_observed) {

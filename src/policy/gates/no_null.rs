@@ -3,8 +3,23 @@
 
 use std::fmt;
 
+use schemars::Schema;
 use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+/// Tells editors the same: takes the null out of each optional field of a struct's schema.
+pub(super) fn in_schema(schema: &mut Schema) {
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter();
+    for field in fields.flat_map(|fields| fields.values_mut()).filter_map(Value::as_object_mut) {
+        field.retain(|_, value| !value.is_null());
+        for choices in ["type", "anyOf"] {
+            if let Some(Value::Array(choices)) = field.get_mut(choices) {
+                choices.retain(|choice| choice.get("type").unwrap_or(choice) != "null");
+            }
+        }
+    }
+}
 
 /// Any value that neither is nor holds a null.
 pub(super) struct NoNull;

@@ -7,13 +7,27 @@ use serde_json::{Value, json};
 use super::answer::{Answer, GateOutcome, Reason};
 use super::installation::{Installation, ReadyConfiguration, RegisteredTool};
 use super::spec::{GatesFile, User, Zone};
-use crate::policy::{Rule, TermId};
+use crate::policy::{Outline, Rule, TermId, TermKind};
 
 /// The terms that one installation's rules depend on.
 pub(super) struct Terms {
     /// For each tool: itself, and its group if that is disabled.
     pub tools: Vec<(TermId, Option<TermId>)>,
-    pub disabled_groups: Vec<TermId>,
+    disabled_groups: Vec<TermId>,
+}
+
+impl Terms {
+    pub fn new(spec: &GatesFile, outline: &mut Outline) -> Self {
+        let groups = spec.disabled_tool_groups.iter().map(|group| &group.value);
+        let selector = |group| format!("group:{group}");
+        let disabled_groups =
+            groups.map(|group| outline.term(TermKind::Selector, &selector(group))).collect();
+        let tools = spec.tools.iter().map(|(name, tool)| {
+            let group = outline.find_term(TermKind::Selector, &selector(&tool.group));
+            (outline.term(TermKind::Subject, &format!("tool:{name}")), group)
+        });
+        Self { tools: tools.collect(), disabled_groups }
+    }
 }
 
 /// The rule for `reason`, unless nothing in the installation can give that reason.

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::no_null;
 use crate::document::Located;
 
 /// An installation of nr-llm, whose five gates decide each tool call.
@@ -132,6 +133,7 @@ pub(super) enum ModelCapability {
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+#[schemars(transform = no_null::in_schema)]
 pub(super) struct Provider {
     pub trust_zone: Zone,
     pub adapter_type: Option<String>,
@@ -139,6 +141,7 @@ pub(super) struct Provider {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 pub(super) struct Model {
     pub provider: Option<Located<String>>,
     #[serde(default = "yes")]
@@ -155,6 +158,7 @@ pub(super) struct Model {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 pub(super) struct Tool {
     pub group: String,
     /// The default follows from the group.
@@ -191,6 +195,7 @@ impl Tool {
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+#[schemars(transform = no_null::in_schema)]
 pub(super) struct Configuration {
     /// A fixed model, in place of `criteria`.
     pub model: Option<Located<String>>,
@@ -208,7 +213,7 @@ pub(super) struct Configuration {
 }
 
 impl Configuration {
-    /// The highest class that is sent with every call. Disabled skills count, as upstream.
+    /// The highest class that is sent with every call. Disabled skills count, as in nr-llm.
     pub fn context_class(&self) -> Option<DataClass> {
         let snippets = self.snippets.values().map(|snippet| snippet.data_class);
         let skills = self.skills.values().map(|skill| skill.data_class);
@@ -236,12 +241,14 @@ pub(super) struct ModelCriteria {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 struct Snippet {
     data_class: Option<DataClass>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 struct Skill {
     data_class: Option<DataClass>,
     #[serde(default = "yes")]

@@ -1,10 +1,7 @@
 //! The `budget` kind: limits on the tokens, calls and cost of one run.
 
-use std::collections::BTreeMap;
+mod spec;
 
-use indexmap::IndexMap;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::file::PolicyFile;
@@ -13,82 +10,8 @@ use super::{Judge, Memo, Outcome, Outline, Probe, Rule, RuleId, Sheet, TermId, T
 use crate::document::{LoadError, Located};
 use crate::pattern::Pattern;
 use crate::proof::{Event, EventKind};
-
-/// Limits for each run. The call that passes one is denied, and so is each later call that counts
-/// toward it.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct BudgetFile {
-    /// The tokens of all model calls together.
-    max_tokens: Option<Count>,
-    max_llm_calls: Option<Count>,
-    /// One number for all tools, or a number for each subject pattern, such as `tool:send_*`.
-    max_tool_calls: Option<Located<ToolLimits>>,
-    /// In the currency of `prices`.
-    max_cost: Option<Located<Amount>>,
-    /// From a model's pattern to its prices. The first match wins.
-    #[serde(default)]
-    #[schemars(with = "BTreeMap<String, Price>")]
-    prices: IndexMap<String, Price>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(
-    untagged,
-    expecting = "expected a whole number, or a map from subject patterns to whole numbers"
-)]
-enum ToolLimits {
-    All(Count),
-    ByPattern(BTreeMap<String, Count>),
-}
-
-/// A whole number, which may be written as `1e3`.
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "serde_json::Value")]
-#[schemars(with = "u64")]
-struct Count(u64);
-
-impl TryFrom<serde_json::Value> for Count {
-    type Error = &'static str;
-
-    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
-        let whole = value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0);
-        whole.map(|number| Self(number as u64)).ok_or("expected a whole number, without quotes")
-    }
-}
-
-/// For a million tokens.
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Price {
-    input: Amount,
-    output: Amount,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "f64")]
-struct Amount(f64);
-
-impl TryFrom<f64> for Amount {
-    type Error = &'static str;
-
-    fn try_from(amount: f64) -> Result<Self, Self::Error> {
-        let is_valid = amount >= 0.0 && amount.is_finite();
-        is_valid.then_some(Self(amount)).ok_or("an amount of money is a number from 0")
-    }
-}
-
-impl Amount {
-    /// Costs are added as whole numbers of these, so that 0.1 + 0.2 is within a limit of 0.3.
-    fn in_trillionths(self) -> f64 {
-        (self.0 * 1e12).round()
-    }
-
-    /// The trillionths that `tokens` cost at this price for a million.
-    fn for_tokens(self, tokens: f64) -> f64 {
-        (self.0 * 1e6).round() * tokens
-    }
-}
+pub(super) use spec::BudgetFile;
+use spec::{Count, Price, ToolLimits};
 
 struct Budget {
     outline: Outline,
@@ -115,6 +38,7 @@ enum Measure {
 #[derive(Clone, Copy, Default)]
 struct Meter {
     at_least: f64,
+    /// Some call had no count or no price.
     has_gap: bool,
 }
 
@@ -205,10 +129,13 @@ impl Budget {
         let mut applies = |limit: &Limit| match &limit.measure {
             Measure::ToolCalls(Some((pattern, term))) => {
                 let matches = is_tool && pattern.matches(event.subject().unwrap_or_default());
-                matches.then(|| sheet.see(*term)).is_some()
+                if matches {
+                    sheet.see(*term);
+                }
+                matches
             }
             Measure::ToolCalls(None) => is_tool,
-            _ => !is_tool,
+            Measure::Tokens | Measure::LlmCalls | Measure::Cost => !is_tool,
         };
         (0..)
             .zip(&self.limits)
@@ -254,6 +181,7 @@ impl Probe for Budget {
                     };
                     meter.at_least += used.unwrap_or_default();
                     meter.has_gap |= used.is_none();
+                    // The patterns of `maxToolCalls` are neighbours, and share one rule.
                     if reached.replace(limit.rule) != Some(limit.rule) {
                         sheet.reach(limit.rule);
                     }

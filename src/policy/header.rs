@@ -1,0 +1,119 @@
+//! The keys that every policy file shares, and reading the rest of a file without them.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use schemars::JsonSchema;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::intent::{Change, Criteria, Expectation, Intent};
+use crate::document::{Document, LoadError, Located, OneOrMany};
+use crate::pattern::Pattern;
+
+/// The keys of every policy, whatever its kind.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(super) struct Header {
+    /// The name that outputs show. The default is the file's name without its extension.
+    #[schemars(with = "Option<String>")]
+    name: Option<Located<String>>,
+    #[schemars(skip)]
+    pub kind: Option<Located<String>>,
+    /// What the policy is for.
+    pub description: Option<String>,
+    /// The team that alerts about this candidate are for. It becomes their `owner` label.
+    owner: Option<String>,
+    /// Patterns of agent ids. Runs of other agents are not judged.
+    pub agents: Option<OneOrMany<Pattern>>,
+    /// The changes that this candidate is meant to make.
+    #[serde(default)]
+    expect: Vec<Located<Expectation>>,
+    /// The limits of the assessment.
+    #[serde(default)]
+    assess: Criteria,
+}
+
+pub(super) const KEYS: [&str; 8] =
+    ["$schema", "name", "kind", "description", "owner", "agents", "expect", "assess"];
+
+const MAX_NAME_BYTES: usize = 100;
+
+impl Header {
+    pub fn name(&self, document: &Document) -> Result<String, LoadError> {
+        let stem = || document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let name = self.name.as_ref().map_or_else(stem, |name| name.value.clone());
+        if !name.is_empty() && name.len() <= MAX_NAME_BYTES && !name.contains(char::is_control) {
+            return Ok(name);
+        }
+        let problem = format!("a name is 1 to {MAX_NAME_BYTES} bytes, with no control characters");
+        Err(match &self.name {
+            Some(name) => document.error_at(name.at, problem),
+            None => LoadError::new(&document.path, problem).help("set `name`, or rename the file"),
+        })
+    }
+
+    pub fn into_intent(self, document: &Document) -> Result<Intent, LoadError> {
+        let check = |(index, Located { value, at }): (usize, Located<Expectation>)| {
+            let problem = if index == Intent::MAX_EXPECTED {
+                format!("more than {index} expected changes; join some with patterns")
+            } else if value.change == Change::Errors {
+                "an error cannot be an expected change; fix the rule that causes it".to_owned()
+            } else if value.reason.trim().is_empty() {
+                "an expected change needs a `reason`".to_owned()
+            } else {
+                return Ok(value);
+            };
+            Err(document.error_at(at, problem))
+        };
+        let expected = self.expect.into_iter().enumerate().map(check).collect::<Result<_, _>>()?;
+        Ok(Intent { owner: self.owner, expected, criteria: self.assess })
+    }
+}
+
+/// Reads `T` from a mapping as if the header's keys were not there. Serde's `flatten` would lose
+/// both unknown keys and line numbers.
+pub(super) struct Body<T>(pub T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Body<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(BodyVisitor(PhantomData))
+    }
+}
+
+struct BodyVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for BodyVisitor<T> {
+    type Value = Body<T>;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a policy")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Body<T>, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(WithoutHeader(map))).map(Body)
+    }
+}
+
+struct WithoutHeader<A>(A);
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for WithoutHeader<A> {
+    type Error = A::Error;
+
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, A::Error> {
+        while let Some(key) = self.0.next_key::<String>()? {
+            if !KEYS.contains(&key.as_str()) {
+                return seed.deserialize(key.into_deserializer()).map(Some);
+            }
+            self.0.next_value::<IgnoredAny>()?;
+        }
+        Ok(None)
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
+        self.0.next_value_seed(seed)
+    }
+}
