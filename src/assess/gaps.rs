@@ -223,6 +223,9 @@ impl Gaps<'_> {
         for rule in unexercised.iter().take(MAX_LISTED) {
             let lacks: Vec<_> = rule.lacks.iter().map(|term| &term.text).collect();
             let why = match lacks.is_empty() {
+                true if rule.reached > 0 => {
+                    "it never fired, and the names that it waits for cannot be checked".to_owned()
+                }
                 true => "no point reached it".to_owned(),
                 false => format!("the traffic never had {}", listed(&lacks)),
             };

@@ -1,7 +1,9 @@
+//! The `cedar` kind.
+
 use serde_json::json;
 use shadowplan::policy::{Policy, Probe};
 
-use crate::judging::{assess, corpus, denials, example, judge, load, policy, refusal, tool};
+use crate::judging::{assess, corpus, denials, judge, policy, refusal, tool};
 use crate::support::Scratch;
 
 const FILE: &str = "kind: cedar\nfiles: [policy.cedar]";
@@ -18,15 +20,27 @@ fn forbidding(condition: &str) -> String {
 }
 
 #[test]
-fn the_flow_rule_written_again_denies_the_same_calls() {
-    let (flow, cedar, corpus) =
-        (load(&example("flow.yaml")), load(&example("cedar.yaml")), corpus());
+fn an_answer_is_kept_only_for_points_that_the_policy_cannot_tell_apart() {
+    let conditions = [
+        r#"resource == Model::"gpt-4o""#,
+        r#"principal == Agent::"support""#,
+        "context.sequence > 3",
+        "context.before.tokens > 3000",
+        r#"context.before.origin == "untrusted""#,
+        r#"context.before.subjects.contains("tool:crm_read")"#,
+        "context.data has totalTokens && context.data.totalTokens > 3000",
+    ];
+    let corpus = corpus();
+    // Reading these makes every point a question of its own.
+    let always = "context.timeMs >= 0 && context.sequence >= 0";
+    for condition in conditions {
+        let [kept, fresh] = [condition, &format!("{always} && {condition}")]
+            .map(|condition| cedar(&forbidding(condition), ""));
 
-    let mut found = denials(&cedar, &corpus);
-    found.retain(|(_, _, rule)| *rule == "egress-after-crm");
+        let found = denials(&kept, &corpus);
 
-    assert!(!found.is_empty());
-    assert_eq!(found, denials(&flow, &corpus));
+        assert!(!found.is_empty() && found == denials(&fresh, &corpus), "{condition}");
+    }
 }
 
 #[test]
@@ -48,15 +62,16 @@ fn a_forbid_that_fails_is_an_error_though_cedar_would_allow() {
 fn time_is_that_of_the_event() {
     let policy = cedar(&forbidding(r#"context.time >= datetime("2027-01-15T08:00:00Z")"#), "");
 
-    assert_eq!(judge(&policy, "agent", vec![tool("first"), tool("last")]), ["ok", "Denied rule"]);
+    assert_eq!(judge(&policy, "agent", vec![tool("same"), tool("same")]), ["ok", "Denied rule"]);
 }
 
 #[test]
-fn a_declared_field_is_read_and_one_of_another_type_is_an_error() {
+fn a_declared_field_is_read_and_a_fraction_or_another_type_is_an_error() {
     let source = forbidding("context.data has amount && context.data.amount > 100");
     let policy = cedar(&source, "fields: {amount: Long}");
     let amounts = [
         json!(101),
+        json!(100),
         json!(100.2),
         json!(null),
         json!({ "__entity": { "type": "Agent", "id": "a" } }),
@@ -65,7 +80,16 @@ fn a_declared_field_is_read_and_one_of_another_type_is_an_error() {
 
     let found = judge(&policy, "agent", events.to_vec());
 
-    assert_eq!(found, ["Denied rule", "ok", "ok", "Error (unusable point)"]);
+    let unusable = "Error (unusable point)";
+    assert_eq!(found, ["Denied rule", "ok", unusable, "ok", unusable]);
+}
+
+#[test]
+fn a_latency_is_rounded() {
+    let policy = cedar(&forbidding("context.data has latencyMs && context.data.latencyMs > 9"), "");
+    let events = [9.4, 9.6].map(|ms| ("tool.call", json!({ "tool": "a", "latencyMs": ms })));
+
+    assert_eq!(judge(&policy, "agent", events.to_vec()), ["ok", "Denied rule"]);
 }
 
 #[test]

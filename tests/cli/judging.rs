@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use shadowplan::policy::{Outcome, Policy, Probe, Sheet};
+use shadowplan::policy::{Outcome, Policy, Probe, RuleId, Sheet};
 use shadowplan::proof::{Batch, Draft, Limits, Run, TrustRoots, Verifier};
 
 use crate::support::{Ran, Scratch, json_lines, signer, vector};
@@ -39,7 +39,7 @@ pub fn tool(name: &str) -> (&'static str, Value) {
     ("tool.call", json!({ "tool": name }))
 }
 
-pub fn signed(id: &str, agent: &str, events: Events) -> Value {
+fn signed(id: &str, agent: &str, events: Events) -> Value {
     let (proof_id, agent_id) = (id.to_owned(), agent.to_owned());
     signer().sign(&Draft { proof_id, agent_id, time_ms: 1_800_000_000_000, events })
 }
@@ -48,7 +48,11 @@ pub fn signed(id: &str, agent: &str, events: Events) -> Value {
 pub fn rulings<'a>(policy: &'a Policy, run: Run) -> Vec<(usize, Outcome, &'a str)> {
     let mut sheet = Sheet::new(policy.outline());
     policy.judge()(run, &mut sheet);
-    let name = |rule: shadowplan::policy::RuleId| &*policy.outline().rules[rule.index()].name;
+    named_rulings(policy, &sheet)
+}
+
+fn named_rulings<'a>(policy: &'a Policy, sheet: &Sheet) -> Vec<(usize, Outcome, &'a str)> {
+    let name = |rule: RuleId| &*policy.outline().rules[rule.index()].name;
     sheet.rulings().iter().map(|it| (it.event, it.outcome, it.rule.map_or("", name))).collect()
 }
 
@@ -64,17 +68,20 @@ pub fn judge(policy: &Policy, agent: &str, events: Events) -> Vec<String> {
     rulings(policy, run).into_iter().map(describe).collect()
 }
 
-/// Every denial in the corpus: the run's line, the event's place, and the rule.
+/// Every denial in the corpus: the run's line, the event's place, and the rule. One judge sees all
+/// the runs, as it does in a batch.
 pub fn denials<'a>(policy: &'a Policy, corpus: &Batch) -> Vec<(usize, usize, &'a str)> {
-    let runs = (1..).zip(corpus.results());
-    let points = runs.flat_map(|(line, run)| {
-        rulings(policy, run.unwrap()).into_iter().map(move |ruling| (line, ruling))
-    });
-    let denied = points.filter(|(_, (_, outcome, _))| {
-        assert_ne!(*outcome, Outcome::Error);
-        *outcome == Outcome::Denied
-    });
-    denied.map(|(line, (event, _, rule))| (line, event, rule)).collect()
+    let (mut judge, mut sheet) = (policy.judge(), Sheet::new(policy.outline()));
+    let mut found = Vec::new();
+    for (line, run) in (1..).zip(corpus.results()) {
+        sheet.next_run();
+        judge(run.unwrap(), &mut sheet);
+        for (event, outcome, rule) in named_rulings(policy, &sheet) {
+            assert_ne!(outcome, Outcome::Error);
+            found.extend((outcome == Outcome::Denied).then_some((line, event, rule)));
+        }
+    }
+    found
 }
 
 /// Plans `runs` of the agent `support`. `flags` names the policies.

@@ -157,6 +157,22 @@ fn all_names_the_policy_with_the_rule() {
 }
 
 #[test]
+#[cfg(all(feature = "rego", feature = "cedar"))]
+fn the_flow_rule_written_in_rego_or_cedar_denies_the_same_calls() {
+    use crate::judging::{corpus, denials};
+
+    let (flow, corpus) = (load(&example("flow.yaml")), corpus());
+    for name in ["rego.yaml", "cedar.yaml"] {
+        let policy = load(&example(name));
+
+        let mut found = denials(&policy, &corpus);
+
+        found.retain(|(_, _, rule)| *rule == "egress-after-crm");
+        assert!(!found.is_empty() && found == denials(&flow, &corpus), "{name}");
+    }
+}
+
+#[test]
 fn a_policy_that_lists_itself_is_refused() {
     assert!(refusal(&Scratch::new(), "kind: all\nof: [policy.yaml]").contains("lists itself"));
 }

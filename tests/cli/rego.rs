@@ -1,3 +1,5 @@
+//! The `rego` kind, and how it compares with the real OPA.
+
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -76,6 +78,9 @@ fn the_real_opa_denies_the_same_points_of_the_corpus() {
         r#"deny contains "a" if { some doc in input.data.docs; glob.match("hr-*", [], doc.id) }"#,
         r#"deny contains "a" if input.before.toolCalls + input.before.retrievals > input.sequence / 2"#,
         r#"deny contains "a" if { input.type == "llm.call"; input.agent < "s"; input.timeMs % 2 == 0 }"#,
+        r#"deny contains "a" if object.get(input, ["before", "toolCalls"], 0) > 2"#,
+        r#"deny contains "a" if { some key in ["totalTokens"]; input.data[key] > 3000 }"#,
+        "import input.before as past\ndeny contains \"a\" if past.subjects[1] == \"tool:crm_read\"",
     ];
     let scratch = Scratch::new();
     let egress = ["tool:send_email", "tool:send_slack", "tool:http_post"];
@@ -102,17 +107,6 @@ fn the_real_opa_denies_the_same_points_of_the_corpus() {
         write(&scratch, rules);
         agree(policy(&scratch, DENY), &scratch.path("policy.rego"));
     }
-}
-
-#[test]
-fn the_flow_rule_written_again_denies_the_same_calls() {
-    let (flow, rego, corpus) = (load(&example("flow.yaml")), load(&example("rego.yaml")), corpus());
-
-    let mut found = denials(&rego, &corpus);
-    found.retain(|(_, _, rule)| *rule == "egress-after-crm");
-
-    assert!(!found.is_empty());
-    assert_eq!(found, denials(&flow, &corpus));
 }
 
 #[test]
@@ -181,7 +175,7 @@ fn conflicting_values_and_odd_answers_are_errors() {
 fn now_is_the_time_of_the_event() {
     let policy = rego(r#"deny contains "late" if time.now_ns() >= 1800000000000 * 1000000"#, "");
 
-    assert_eq!(judge(&policy, "agent", vec![tool("first"), tool("last")]), ["ok", "Denied late"]);
+    assert_eq!(judge(&policy, "agent", vec![tool("same"), tool("same")]), ["ok", "Denied late"]);
 }
 
 #[test]
@@ -253,6 +247,43 @@ deny contains "slow" if { is_egress; input.type == "tool.call"; input.data.laten
     let with_one_more = format!("{rules}\ndeny contains \"long\" if input.before.toolCalls > 9");
     assert_eq!(result(&with_one_more, "--baseline today.yaml"), "pass");
     assert_eq!(result(&rules.replace("900", "901"), "--baseline today.yaml"), "inconclusive");
+}
+
+#[test]
+fn a_rule_passes_only_if_its_names_were_checked_or_it_fired() {
+    let many = "input.before.toolCalls > 9";
+    let cases = [
+        ("", "input.data.tool in data.egress", "pass"),
+        ("", "input.data.tool == data.egress[_]", "pass"),
+        ("", "input.before.tokens < data.limits[input.agent]", "pass"),
+        ("import data.egress", "input.data.tool in egress", "pass"),
+        ("seen[input.type] := 1", "count(data.agents.seen) > 0", "pass"),
+        ("", "input.subject in input.before.subjects", "pass"),
+        ("", "call := input.data; call.tool == \"send_emial\"", "`tool:send_emial`"),
+        ("", "input.before.tokens < data.limit", "`data.limit`"),
+        ("import data.egres", "input.data.tool in egres", "`data.egres`"),
+        ("", "data.agents.is_egres", "`data.agents.is_egres`"),
+        ("", "regex.match(`^sned_`, input.data.tool)", "cannot be checked"),
+        ("", "lower(input.data.tool) == \"send_emial\"", "cannot be checked"),
+    ];
+    let file = format!("{DENY}\ndata: {{egress: [send_email], limits: {{support: 5}}}}");
+    let scratch = Scratch::new();
+    let assessed = |rules: &str, file: &str| {
+        write(&scratch, rules);
+        assess(&scratch, file, "", vec![tool("send_email")])
+    };
+    for (start, condition, wanted) in cases {
+        let rules = format!("{start}\ndeny contains \"a\" if {{ {condition}; {many} }}");
+
+        let found = assessed(&rules, &file);
+
+        let said = if wanted == "pass" { &found["result"] } else { &found["reasons"] };
+        assert!(said.to_string().contains(wanted), "{rules}\ngives: {found}");
+    }
+
+    let expecting = format!("{DENY}\nexpect: [{{reason: wanted, maxShare: 100%}}]");
+    let firing = r#"deny contains "a" if regex.match(`^send_`, input.data.tool)"#;
+    assert_eq!(assessed(firing, &expecting)["result"], "pass");
 }
 
 #[test]

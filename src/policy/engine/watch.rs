@@ -4,8 +4,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::Point;
+use super::point::Point;
 use crate::pattern::Pattern;
+use crate::policy::flow::Origin;
 use crate::policy::probe::model_of;
 use crate::policy::{Outline, Sheet, TermId, TermKind};
 use crate::proof::EventKind;
@@ -20,6 +21,8 @@ pub(super) enum Facet {
     Origin,
     /// The text is a path in the event's data, which is seen when it has a value.
     Field,
+    /// The text is a reference to something that the policy lacks, so it is never seen.
+    Missing,
 }
 
 #[derive(Clone, PartialEq)]
@@ -46,7 +49,7 @@ impl Watch {
             ["agent"] => (Facet::Agent, ""),
             ["type"] => (Facet::Type, ""),
             // Which origins occur is up to the traffic, so only an impossible one is watched.
-            ["before", "origin"] if !super::Origin::ALL.iter().any(|it| it.name() == text) => {
+            ["before", "origin"] if !Origin::ALL.iter().any(|it| it.name() == text) => {
                 (Facet::Origin, "")
             }
             _ if ["tool:", "llm:", "rag:"].iter().any(|it| text.starts_with(it)) => {
@@ -61,6 +64,7 @@ impl Watch {
         let (kind, prefix) = match self.facet {
             Facet::Subject => (TermKind::Subject, ""),
             Facet::Field => (TermKind::Field, ""),
+            Facet::Missing => (TermKind::Selector, ""),
             Facet::Agent => (TermKind::Selector, "agent:"),
             Facet::Model => (TermKind::Selector, "model:"),
             Facet::Type => (TermKind::Selector, "type:"),
@@ -69,13 +73,13 @@ impl Watch {
         outline.term(kind, &format!("{prefix}{}", self.text.as_str()))
     }
 
-    fn occurs_at(&self, Point { run, event, subject, before }: &Point) -> bool {
+    fn occurs_at(&self, Point { run, event, subject, before, .. }: &Point) -> bool {
         let text = self.text.as_str();
         let found: Cow<str> = match self.facet {
             Facet::Subject => (*subject).into(),
             Facet::Agent => run.agent().into(),
             Facet::Model if event.kind() == EventKind::LlmCall => model_of(*event),
-            Facet::Model => return false,
+            Facet::Model | Facet::Missing => return false,
             Facet::Type => event.type_name().into(),
             Facet::Origin => before.origin.name().into(),
             Facet::Field => {
@@ -89,7 +93,8 @@ impl Watch {
     }
 }
 
-/// One comparison in a source. It has been exercised once any of its names was seen.
+/// One comparison in a source. It has been exercised once any of its names was seen. If none of
+/// them could be found, only the rule's firing shows that they are spelt right.
 #[derive(Clone)]
 pub(super) struct Mention {
     pub any_of: Vec<Watch>,
@@ -101,8 +106,11 @@ pub(super) struct Mention {
 pub(super) fn alternatives(mentions: Vec<Mention>) -> impl Iterator<Item = Mention> {
     let mut joined: BTreeMap<_, Vec<Watch>> = BTreeMap::new();
     for Mention { any_of, is_negated } in mentions {
+        if any_of.is_empty() {
+            joined.entry((None, is_negated)).or_default();
+        }
         for watch in any_of {
-            joined.entry((watch.facet, is_negated)).or_default().push(watch);
+            joined.entry((Some(watch.facet), is_negated)).or_default().push(watch);
         }
     }
     joined.into_iter().map(|((_, is_negated), any_of)| Mention { any_of, is_negated })
@@ -123,7 +131,7 @@ impl Watches {
         let mut needs = Vec::new();
         for mention in mentions {
             let group: Vec<_> = mention.any_of.iter().map(|it| self.term(it, outline)).collect();
-            if !group.is_empty() && (mention.is_negated || !grants) && !needs.contains(&group) {
+            if (mention.is_negated || !grants) && !needs.contains(&group) {
                 needs.push(group);
             }
         }

@@ -15,10 +15,12 @@ use super::request::{Fields, Requests, is_standard, schema_with};
 use super::survey::mentions;
 use crate::digest::Digest;
 use crate::document::{Document, LoadError, Located};
+use crate::policy::engine::judge::Profile;
 use crate::policy::engine::read_sources;
 use crate::policy::engine::watch::Watches;
 use crate::policy::file::PolicyFile;
 use crate::policy::{Outline, Probe, Rule};
+use crate::text::with_causes;
 
 /// How deep an expression may be. Deeper ones could overflow the stack.
 const MAX_DEPTH: usize = 100;
@@ -114,15 +116,19 @@ pub(in crate::policy) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, L
         outline.rule(Rule { needs: grants_need, ..rule.defined_by(&(world, grants)) })
     });
 
+    // Cedar computes no attribute's name, so one that is read stands in the text.
     let text: String = statements.iter().map(|it| it.tree.to_string()).collect();
+    let (requests, reads) =
+        Requests::new(&fields, |name| text.contains(&Node::from(name).to_string()));
+    let tested = rules.values().copied().chain(default_denial).collect();
     let mut implicit = |name, reason: &str| outline.rule(Rule::implicit(name).because(reason));
     Ok(Box::new(Cedar {
         unusable_point: implicit("(unusable point)", "the point does not fit the schema"),
         failure: implicit("(evaluation error)", "a policy failed, as it does on an overflow"),
-        requests: Requests::new(&fields, |name| text.contains(&Node::from(name).to_string())),
+        profile: Profile { reads, watches, tested },
+        requests,
         authorizer: Authorizer::new(),
         outline,
-        watches,
         policies,
         entities,
         rules,
@@ -152,7 +158,7 @@ fn read(
     warnings.extend(validation.validation_warnings().map(|warning| located(warning, source)));
 
     let mut policies: Vec<_> = parsed.policies().collect();
-    // The parser numbers them from `policy0`.
+    // The parser numbers them from `policy0`, and a longer id has a higher number.
     policies.sort_by_key(|policy| (policy.id().to_string().len(), policy.id()));
     for policy in policies {
         let number = format!("policy{}", statements.len());
@@ -185,13 +191,5 @@ fn located(problem: &dyn Diagnostic, source: &Document) -> LoadError {
         None => LoadError::new(&source.path, problem),
     };
     let expected = || problem.labels()?.next()?.label().map(String::from);
-    match problem.help().map(|help| help.to_string()).or_else(expected) {
-        Some(help) => error.help(help),
-        None => error,
-    }
-}
-
-fn with_causes(error: &dyn std::error::Error) -> String {
-    let causes = std::iter::successors(Some(error), |error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    error.maybe_help(problem.help().map(|help| help.to_string()).or_else(expected))
 }

@@ -4,20 +4,17 @@ mod load;
 mod request;
 mod survey;
 
-use cedar_policy::{
-    AuthorizationError, Authorizer, Decision, Entities, PolicyId, PolicySet, Response,
-};
+use cedar_policy::{AuthorizationError, Authorizer, Decision, Entities, PolicyId, PolicySet};
 
-use super::judge_points;
-use super::watch::Watches;
-use crate::policy::{Judge, Outcome, Outline, Probe, RuleId, Sheet};
-use crate::proof::Event;
+use super::judge::{Answer, NoAnswer, Profile};
+use super::point::Point;
+use crate::policy::{Judge, Outcome, Outline, Probe, RuleId};
 pub(in crate::policy) use load::{CedarFile, load};
 use request::Requests;
 
 struct Cedar {
     outline: Outline,
-    watches: Watches,
+    profile: Profile,
     authorizer: Authorizer,
     policies: PolicySet,
     entities: Entities,
@@ -30,8 +27,10 @@ struct Cedar {
 }
 
 impl Cedar {
-    fn record(&self, event: Event, response: &Response, sheet: &mut Sheet) {
-        self.rules.values().chain(&self.default_denial).for_each(|rule| sheet.reach(*rule));
+    fn ask(&self, point: &Point) -> Result<Answer, NoAnswer> {
+        let request = self.requests.of(point, &self.profile.reads);
+        let request = request.map_err(|why| NoAnswer::Failed(self.unusable_point, why))?;
+        let response = self.authorizer.is_authorized(&request, &self.policies, &self.entities);
         let (outcome, verb) = match response.decision() {
             Decision::Allow => (Outcome::Allowed, "allow"),
             Decision::Deny => (Outcome::Denied, "deny"),
@@ -43,16 +42,14 @@ impl Cedar {
         // Cedar skips a policy that fails, so a broken `forbid` would pass for an allow.
         if let Some(failed) = failed.min() {
             let name = &self.outline.rules[failed.index()].name;
-            sheet.note(event, || {
-                format!("`{name}` failed; Cedar would skip it and {verb} the call")
-            });
-            return sheet.decide(event, Outcome::Error, self.failure);
+            let note = format!("`{name}` failed; Cedar would skip it and {verb} the call");
+            return Err(NoAnswer::Failed(self.failure, note));
         }
         let deciding = response.diagnostics().reason().filter_map(|id| self.rules.get(id)).min();
-        match deciding.or(self.default_denial.as_ref()) {
-            Some(rule) => sheet.decide(event, outcome, *rule),
-            None => sheet.decide(event, Outcome::Error, self.failure),
-        }
+        Ok(Some(match deciding.or(self.default_denial.as_ref()) {
+            Some(rule) => (outcome, *rule),
+            None => (Outcome::Error, self.failure),
+        }))
     }
 }
 
@@ -62,16 +59,6 @@ impl Probe for Cedar {
     }
 
     fn judge(&self) -> Judge<'_> {
-        judge_points(&self.watches, |point, sheet| match self.requests.of(point) {
-            Ok(request) => {
-                let response =
-                    self.authorizer.is_authorized(&request, &self.policies, &self.entities);
-                self.record(point.event, &response, sheet);
-            }
-            Err(why) => {
-                sheet.note(point.event, || why);
-                sheet.decide(point.event, Outcome::Error, self.unusable_point);
-            }
-        })
+        self.profile.judge(|point| self.ask(point))
     }
 }

@@ -10,16 +10,16 @@ use cedar_policy::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::policy::engine::Point;
+use crate::policy::engine::point::{Before, Point, Reads};
 use crate::policy::probe::{model_of, name_of};
-use crate::proof::{EventKind, Value};
+use crate::proof::{Event, EventKind, Value};
 
 const SCHEMA: &str = include_str!("../../../../config/schema/shadowplan.cedarschema");
 
 /// Cedar builds the set anew at each point, which is quadratic in the number of subjects.
 const MAX_SUBJECTS: usize = 1000;
 
-/// A number that is not whole is rounded to the nearest `Long`.
+/// A value of another type, or a fraction where a `Long` is declared, makes the point an error.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) enum FieldType {
     String,
@@ -52,29 +52,32 @@ pub(super) fn schema_with(fields: &Fields) -> String {
     SCHEMA.replacen(START, &added.fold(START.to_owned(), |all, field| all + &field), 1)
 }
 
-/// Makes requests, with only those of the costly and optional attributes that the policies read.
+/// Makes requests, with only the attributes that the policies read.
 pub(super) struct Requests {
     fields: Vec<(String, FieldType)>,
-    reads_time: bool,
-    reads_subjects: bool,
+    reads_datetime: bool,
     types: [EntityTypeName; 5],
 }
 
 impl Requests {
-    pub fn new(added: &Fields, is_read: impl Fn(&str) -> bool) -> Self {
+    /// `is_named` tells whether a policy holds the name of an attribute.
+    pub fn new(added: &Fields, is_named: impl Fn(&str) -> bool) -> (Self, Reads) {
         let standard = STANDARD_FIELDS.map(|(name, kind)| (name.to_owned(), kind));
         let fields = standard.into_iter().chain(added.clone());
-        Self {
-            fields: fields.filter(|(name, _)| is_read(name)).collect(),
-            reads_time: is_read("time"),
-            reads_subjects: is_read("subjects"),
-            types: ["Agent", "Action", "Tool", "Model", "Store"]
-                .map(|name| name.parse().expect("these are names in the schema")),
-        }
+        let fields: Vec<_> = fields.filter(|(name, _)| is_named(name)).collect();
+        // The model is the resource of a model call, so it is always read.
+        let names = fields.iter().map(|(name, _)| name.clone()).chain(["model".to_owned()]);
+        let mut reads =
+            Reads::new(|path| path.iter().all(|it| is_named(it)), Some(names.collect()));
+        let reads_datetime = is_named("time");
+        reads.time |= reads_datetime;
+        let types = ["Agent", "Action", "Tool", "Model", "Store"]
+            .map(|name| name.parse().expect("these are names in the schema"));
+        (Self { fields, reads_datetime, types }, reads)
     }
 
     /// Fails with the reason, which quotes nothing from the run.
-    pub fn of(&self, point: &Point) -> Result<Request, String> {
+    pub fn of(&self, point: &Point, reads: &Reads) -> Result<Request, String> {
         let Point { run, event, .. } = point;
         let [agent, action, tool, model, store] = &self.types;
         let entity = |kind: &EntityTypeName, id: &str| {
@@ -86,40 +89,53 @@ impl Requests {
             _ => entity(store, name_of(*event)),
         };
         let (principal, action) = (entity(agent, run.agent()), entity(action, event.type_name()));
-        Request::new(principal, action, resource, self.context(point)?, None).map_err(refused)
+        Request::new(principal, action, resource, self.context(point, reads)?, None)
+            .map_err(refused)
     }
 
-    fn context(&self, Point { event, subject, before, .. }: &Point) -> Result<Context, String> {
-        let mut history = vec![("origin", text(before.origin.name()))];
-        history.extend(before.counts().map(|(key, count)| (key, Expression::new_long(count))));
-        if self.reads_subjects {
-            if before.subjects.len() > MAX_SUBJECTS {
-                return Err(format!("the run has called more than {MAX_SUBJECTS} subjects"));
-            }
-            history
-                .push(("subjects", Expression::new_set(before.subjects.iter().map(|it| text(it)))));
-        }
-        let data = self.fields.iter().filter_map(|(name, kind)| {
-            let value = convert(event.field(name)?, *kind);
-            Some(value.map(|it| (&**name, it)).ok_or_else(|| format!("`{name}` is not a {kind:?}")))
-        });
+    fn context(&self, point: &Point, reads: &Reads) -> Result<Context, String> {
+        let Point { event, subject, before, .. } = point;
         let mut context = vec![
             ("subject", text(subject)),
-            ("sequence", long(event.sequence()).ok_or("`sequence` is not a Long")?),
-            ("timeMs", long(event.time_ms()).ok_or("`timeMs` is not a Long")?),
-            (
-                "data",
-                Expression::new_record(owned(data.collect::<Result<_, _>>()?)).map_err(refused)?,
-            ),
-            ("before", Expression::new_record(owned(history)).map_err(refused)?),
+            ("data", self.data(*event)?),
+            ("before", history(before, reads)?),
         ];
-        if self.reads_time {
+        if reads.sequence {
+            context.push(("sequence", long(event.sequence()).ok_or("`sequence` is not a Long")?));
+        }
+        if reads.time {
+            context.push(("timeMs", long(event.time_ms()).ok_or("`timeMs` is not a Long")?));
+        }
+        if self.reads_datetime {
             let time =
                 jiff::Timestamp::from_millisecond(event.time_ms() as i64).map_err(refused)?;
             context.push(("time", Expression::new_datetime(format!("{time:.3}"))));
         }
         Context::from_pairs(owned(context)).map_err(refused)
     }
+
+    fn data(&self, event: Event) -> Result<Expression, String> {
+        let members = self.fields.iter().filter_map(|(name, kind)| {
+            let value = convert(name, event.field(name)?, *kind);
+            Some(value.map(|it| (&**name, it)).ok_or_else(|| format!("`{name}` is not a {kind:?}")))
+        });
+        Expression::new_record(owned(members.collect::<Result<_, _>>()?)).map_err(refused)
+    }
+}
+
+fn history(before: &Before, reads: &Reads) -> Result<Expression, String> {
+    let counts = reads.counts_of(before).map(|(key, count)| (key, Expression::new_long(count)));
+    let mut members: Vec<_> = counts.collect();
+    if reads.origin {
+        members.push(("origin", text(before.origin.name())));
+    }
+    if reads.subjects {
+        if before.subjects.len() > MAX_SUBJECTS {
+            return Err(format!("the run has called more than {MAX_SUBJECTS} subjects"));
+        }
+        members.push(("subjects", Expression::new_set(before.subjects.iter().map(|it| text(it)))));
+    }
+    Expression::new_record(owned(members)).map_err(refused)
 }
 
 fn refused(_: impl std::error::Error) -> String {
@@ -138,10 +154,13 @@ fn long(number: f64) -> Option<Expression> {
     (number.abs() < i64::MAX as f64).then(|| Expression::new_long(number.round() as i64))
 }
 
-fn convert(value: Value, kind: FieldType) -> Option<Expression> {
+fn convert(name: &str, value: Value, kind: FieldType) -> Option<Expression> {
     match kind {
         FieldType::String => value.as_str().map(|it| text(&it)),
-        FieldType::Long => long(value.as_f64()?),
+        // Rounding does a latency no harm, but would take a score of 0.4 for none.
+        FieldType::Long => {
+            long(value.as_f64().filter(|it| it.fract() == 0.0 || name == "latencyMs")?)
+        }
         FieldType::Bool => value.as_bool().map(Expression::new_bool),
     }
 }

@@ -3,6 +3,7 @@
 use cedar_policy::{Entities, EntityUid};
 use serde_json::Value as Node;
 
+use crate::policy::engine::items;
 use crate::policy::engine::watch::{Facet, Mention, Watch, alternatives};
 
 pub(super) fn mentions(policy: &Node, entities: &Entities) -> Vec<Mention> {
@@ -99,10 +100,6 @@ fn watch(entity: &EntityUid) -> Option<Watch> {
         _ => return None,
     };
     Watch::comparing(path, entity.id().unescaped(), false)
-}
-
-fn items(node: &Node) -> &[Node] {
-    node.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The attributes that lead from `context` to this expression, or to what it tests with `has`.

@@ -1,66 +1,24 @@
-//! The file form of a Rego policy, and making an engine and an outline of it.
-
-use std::num::NonZeroU32;
-use std::path::PathBuf;
+//! Makes a probe of a Rego policy: finds its entry point, and outlines the rules behind that.
 
 use indexmap::IndexMap;
 use regorus::Engine;
-use regorus::utils::limits::ExecutionTimerConfig;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value as Node;
 
-use super::Rego;
-use super::survey::{Survey, template};
+use super::message::{Messages, template};
+use super::parse::{engine_error, parse};
+use super::spec::{IfUndefined, Meaning, RegoFile};
+use super::survey::Survey;
 use super::syntax::{Definition, Module, bytes_of};
 use super::vet::vet;
+use super::{Rego, input};
 use crate::digest::Digest;
 use crate::document::{Document, LoadError, Located};
+use crate::policy::engine::judge::Profile;
+use crate::policy::engine::read_sources;
 use crate::policy::engine::watch::Watches;
-use crate::policy::engine::{TIME_PER_RUN, read_sources};
 use crate::policy::file::PolicyFile;
 use crate::policy::{Outcome, Outline, Probe, Rule};
-use crate::text::nearest;
-
-/// Rego that decides every model call, tool call and retrieval.
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(in crate::policy) struct RegoFile {
-    /// The `.rego` files.
-    files: Located<Vec<Located<PathBuf>>>,
-    /// The rule to evaluate, such as `data.agents.deny`.
-    entrypoint: Located<String>,
-    /// What the entry point's being true means. Needed unless it is named `allow` or `deny`.
-    meaning: Option<Meaning>,
-    /// What happens at a point where the entry point has no value.
-    #[serde(default)]
-    if_undefined: IfUndefined,
-    /// What the sources read as `data`.
-    data: Option<serde_json::Map<String, Node>>,
-    /// A JSON or YAML file, in place of `data`.
-    data_file: Option<Located<PathBuf>>,
-    /// Reads the syntax from before OPA 1.0.
-    #[serde(default)]
-    v0: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum Meaning {
-    /// `true` allows, and `false` denies.
-    Allow,
-    /// `true` or any message denies. `false` or no message allows.
-    Deny,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-enum IfUndefined {
-    Allow,
-    Deny,
-    #[default]
-    Error,
-}
+use crate::text::did_you_mean;
 
 pub(in crate::policy) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
     let mut spec: RegoFile = file.body()?;
@@ -84,52 +42,6 @@ pub(in crate::policy) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, L
     Ok(Box::new(entry.into_probe(engine, &modules, &survey, settings, spec.if_undefined)))
 }
 
-/// The engine knows each file by its place in the list, which no run's text can pass for.
-fn parse(sources: Vec<Document>, is_v0: bool) -> Result<(Engine, Vec<Module>), LoadError> {
-    let mut engine = Engine::new();
-    engine.set_rego_v0(is_v0);
-    engine.set_strict_builtin_errors(true);
-    engine.set_gather_prints(true);
-    let check_interval = NonZeroU32::MIN.saturating_add(255);
-    engine.set_execution_timer_config(ExecutionTimerConfig { limit: TIME_PER_RUN, check_interval });
-    for (place, source) in sources.iter().enumerate() {
-        engine.add_policy(place.to_string(), source.text.clone()).map_err(|error| {
-            let error = engine_error(&error, &sources.iter().collect::<Vec<_>>(), source);
-            if is_v0 {
-                error
-            } else {
-                error.help("for the syntax from before OPA 1.0, set `v0: true`")
-            }
-        })?;
-    }
-    let modules = sources.into_iter().zip(engine.get_modules()).map(|(source, module)| {
-        let tree =
-            serde_json::to_value(&**module).map_err(|it| LoadError::new(&source.path, it))?;
-        Ok(Module { source, tree })
-    });
-    let modules = modules.collect::<Result<_, LoadError>>()?;
-    Ok((engine, modules))
-}
-
-/// The file and the line that an error of regorus points at.
-pub(super) fn place_of(error: &str) -> Option<(usize, usize)> {
-    let mut numbers = error.split_once("--> ")?.1.split(':').map(|number| number.parse().ok());
-    numbers.next()?.zip(numbers.next()?)
-}
-
-fn engine_error(
-    error: &dyn std::fmt::Display,
-    sources: &[&Document],
-    otherwise: &Document,
-) -> LoadError {
-    let text = format!("{error:#}");
-    let message = text.rsplit_once("error: ").map_or(&*text, |(_, message)| message).trim();
-    match place_of(&text).and_then(|(file, line)| Some((sources.get(file)?, line))) {
-        Some((source, line)) => source.error_on_line(line, message),
-        None => LoadError::new(&otherwise.path, message),
-    }
-}
-
 /// The entry point.
 struct Entry<'a> {
     name: String,
@@ -146,12 +58,9 @@ impl<'a> Entry<'a> {
         if definitions.is_empty() {
             let known = survey.full_names();
             let known: Vec<_> = known.iter().map(String::as_str).collect();
-            return Err(about("is not a rule of these files").help(
-                match nearest(name, known.clone()) {
-                    Some(near) => format!("did you mean `{near}`?"),
-                    None => format!("their rules are {}", known.join(", ")),
-                },
-            ));
+            let help = did_you_mean(name, known.iter().copied())
+                .unwrap_or_else(|| format!("their rules are {}", known.join(", ")));
+            return Err(about("is not a rule of these files").help(help));
         }
         let meaning = match (spec.meaning, name.rsplit('.').next()) {
             (Some(meaning), _) => meaning,
@@ -209,15 +118,10 @@ impl<'a> Entry<'a> {
         let unnamed =
             rules.get(unnamed).copied().unwrap_or_else(|| outline.rule(Rule::implicit(unnamed)));
 
-        let (mut exact_messages, mut formatted_messages) = (hashbrown::HashMap::new(), Vec::new());
-        for template in templates {
-            match template.pattern {
-                Some(pattern) => formatted_messages.push((pattern, rules[template.text])),
-                None => drop(exact_messages.insert(template.text.to_owned(), rules[template.text])),
-            }
-        }
-        // Of two formats that fit a message, the longer says more about it.
-        formatted_messages.sort_by_key(|(pattern, _)| std::cmp::Reverse(pattern.as_str().len()));
+        let templates =
+            templates.into_iter().filter_map(|it| rules.get(it.text).map(|rule| (it, *rule)));
+        let messages = Messages::new(templates.collect(), unnamed);
+        let tested = rules.into_values().collect();
 
         let mut implicit = |name, reason: &str| outline.rule(Rule::implicit(name).because(reason));
         let outcome = match if_undefined {
@@ -237,13 +141,10 @@ impl<'a> Entry<'a> {
             files: modules.iter().map(file_name).collect(),
             entrypoint: self.name.clone(),
             meaning: self.meaning,
-            denials: rules.into_values().collect(),
+            profile: Profile { reads: input::reads(modules), watches, tested },
             outline,
-            watches,
             engine,
-            exact_messages,
-            formatted_messages,
-            unnamed,
+            messages,
         }
     }
 }

@@ -1,53 +1,12 @@
-//! Reads from Rego sources what a ruling may say, and which names the rules wait for.
-//!
-//! A message can quote the run, so none is ever shown. It only selects a text from the source.
+//! Finds the names that a Rego rule waits for, through the rules and the data that it uses.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value as Node;
 
-use super::syntax::{Definition, Module, call, children, items, path, string, variant};
-use crate::pattern::Pattern;
+use super::syntax::{Definition, Module, agree, call, children, string, variant};
+use crate::policy::engine::items;
 use crate::policy::engine::watch::{Facet, Mention, Watch, alternatives};
-
-/// The keys of a structured message that can name its rule, from the best.
-pub(super) const NAMING_KEYS: [&str; 3] = ["rule", "msg", "message"];
-
-/// The messages that one definition gives.
-pub(super) struct Template<'a> {
-    pub text: &'a str,
-    /// Present if `text` is the format of a `sprintf`.
-    pub pattern: Option<Pattern>,
-}
-
-pub(super) fn template(definition: Definition<'_>) -> Option<Template<'_>> {
-    let mut message = definition.resolve(definition.value());
-    let fields = items(&message["Object"]["fields"]);
-    let field = |key| fields.iter().find(|field| string(&field[1]) == Some(key));
-    if let Some(field) = NAMING_KEYS.into_iter().find_map(field) {
-        message = definition.resolve(&field[2]);
-    }
-    if let Some(text) = string(message) {
-        return Some(Template { text, pattern: None });
-    }
-    let (_, arguments) = call(message).filter(|(name, _)| name == "sprintf")?;
-    let text = string(arguments.first()?)?;
-    Some(Template { text, pattern: Some(on_one_line(&without_verbs(text)).as_str().into()) })
-}
-
-/// A pattern's `*` stops at the end of a line.
-pub(super) fn on_one_line(text: &str) -> String {
-    text.replace(['\n', '\r', '\u{2028}', '\u{2029}'], " ")
-}
-
-fn without_verbs(format: &str) -> String {
-    let mut pieces = format.split('%');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |pattern, piece| {
-        let after_verb = piece.split_once(|it: char| it.is_ascii_alphabetic());
-        pattern + "*" + after_verb.map_or("", |(_, rest)| rest)
-    })
-}
 
 pub(super) struct Survey<'a> {
     definitions: Vec<Definition<'a>>,
@@ -92,22 +51,36 @@ impl<'a> Survey<'a> {
     }
 
     fn visit(&self, within: Definition<'a>, node: &'a Node, is_negated: bool, walk: &mut Walk<'a>) {
-        match path(node).as_deref() {
+        let mut mention = |any_of, is_negated| walk.mentions.push(Mention { any_of, is_negated });
+        match within.full_path(node).as_deref() {
             Some(["input", "data", field @ ..]) if !field.is_empty() => {
-                let any_of = vec![Watch::exact(Facet::Field, &field.join("."))];
-                walk.mentions.push(Mention { any_of, is_negated });
+                mention(vec![Watch::exact(Facet::Field, &field.join("."))], is_negated);
             }
             Some(["input", ..]) => {}
+            // To Rego this is merely undefined, so the rule would silently never hold.
+            Some(parts @ ["data", keys @ ..])
+                if self.data_at(keys).is_none() && !self.has_rule(parts) =>
+            {
+                mention(vec![Watch::exact(Facet::Missing, &parts.join("."))], is_negated);
+            }
             Some(parts) => parts.iter().for_each(|name| self.follow(name, is_negated, walk)),
             None => {
                 let flips = node.get("NotExpr").is_some() || node["BoolExpr"]["op"] == "Ne";
                 let is_negated = is_negated != flips;
-                let any_of = self.compared(within, node).unwrap_or_default();
-                walk.mentions
-                    .extend((!any_of.is_empty()).then_some(Mention { any_of, is_negated }));
+                if let Some(any_of) = self.compared(within, node) {
+                    mention(any_of, is_negated);
+                }
                 children(node).for_each(|child| self.visit(within, child, is_negated, walk));
             }
         }
+    }
+
+    fn data_at(&self, keys: &[&str]) -> Option<&'a Node> {
+        keys.iter().try_fold(self.data, |value, key| value.get(key))
+    }
+
+    fn has_rule(&self, parts: &[&str]) -> bool {
+        self.definitions.iter().filter_map(|it| it.place()).any(|place| agree(&place, parts))
     }
 
     fn follow(&self, name: &'a str, is_negated: bool, walk: &mut Walk<'a>) {
@@ -129,56 +102,109 @@ impl<'a> Survey<'a> {
         self.definitions.iter().filter(is_it).copied().collect()
     }
 
-    /// The names that `node` compares something with.
+    /// The names that `node` compares the input with. The list is empty if it tests one of the
+    /// run's names in a way that hides them, as a regular expression or a function does.
     fn compared(&self, within: Definition<'a>, node: &'a Node) -> Option<Vec<Watch>> {
-        let (kind, inside) = variant(node)?;
-        let function = call(node);
-        let (sides, around) = match (kind, function.as_ref().map(|(name, rest)| (&**name, *rest))) {
-            ("BoolExpr" | "AssignExpr", _) if inside["op"] == "Eq" || inside["op"] == "Ne" => {
-                ([&inside["lhs"], &inside["rhs"]], None)
-            }
-            ("Membership", _) => ([&inside["value"], &inside["collection"]], None),
-            ("RefBrack", _) => ([&inside["index"], &inside["refr"]], None),
-            (_, Some(("startswith" | "strings.any_prefix_match", [text, start]))) => {
-                ([text, start], Some(("", "*")))
-            }
-            (_, Some(("endswith" | "strings.any_suffix_match", [text, end]))) => {
-                ([text, end], Some(("*", "")))
-            }
-            (_, Some(("contains", [text, part]))) => ([text, part], Some(("*", "*"))),
-            (_, Some(("glob.match", [glob, _, text]))) => ([text, glob], Some(("", ""))),
-            _ => return None,
+        let in_input = |side: &'a Node| {
+            let parts = within.full_path(side)?;
+            Some(parts.strip_prefix(&["input"])?.to_vec())
         };
-        let [left, right] = sides.map(|side| within.resolve(side));
+        let is_name = |side: &'a Node| in_input(side).is_some_and(|path| holds_a_name(&path));
+        let Some((test, [left, right])) = comparison(node) else {
+            let (_, arguments) =
+                call(node).filter(|(name, _)| name != "print" && name != "count")?;
+            return arguments.iter().any(is_name).then(Vec::new);
+        };
         let watches = [(left, right), (right, left)].into_iter().flat_map(|(input, constant)| {
-            let path = path(input).unwrap_or_default();
-            let path = path.strip_prefix(&["input"]).unwrap_or_default().to_vec();
-            self.strings(constant).into_iter().filter_map(move |text| match around {
-                None => Watch::comparing(&path, text, false),
-                // A glob that uses more than `*` has no pattern.
-                Some(("", "")) if text.contains(['?', '[', '{', '\\']) => None,
-                Some((start, end)) => Watch::comparing(&path, &format!("{start}{text}{end}"), true),
-            })
+            let path = in_input(input).unwrap_or_default();
+            let texts = self.strings(within, within.resolve(constant), test);
+            texts.into_iter().filter_map(move |text| test.watch(&path, text))
         });
-        Some(watches.collect())
+        let watches: Vec<_> = watches.collect();
+        let tests_a_name = [(left, right), (right, left)]
+            .into_iter()
+            .any(|(one, other)| is_name(one) && in_input(other).is_none());
+        (tests_a_name || !watches.is_empty()).then_some(watches)
     }
 
     /// The strings of a constant: written here, in a rule of its own, or in the data.
-    fn strings(&self, node: &'a Node) -> Vec<&'a str> {
+    fn strings(&self, within: Definition<'a>, node: &'a Node, test: Test) -> Vec<&'a str> {
         let written = |node: &'a Node| {
             let listed = ["Set", "Array"].into_iter().flat_map(|kind| items(&node[kind]["items"]));
             listed.chain([node]).filter_map(string)
         };
-        let parts = path(node).unwrap_or_default();
+        let is_any_item = node["RefBrack"]["index"]["Var"]["value"] == "_";
+        let node = if is_any_item { &node["RefBrack"]["refr"] } else { node };
+        let parts = within.full_path(node).unwrap_or_default();
         let (Some(root), Some(last)) = (parts.first(), parts.last()) else {
             return written(node).collect();
         };
         let rules = if *root == "input" { Vec::new() } else { self.named(last) };
         let mut found: Vec<_> = rules.iter().flat_map(|rule| written(rule.value())).collect();
-        if let ["data", keys @ ..] = &parts[..] {
-            let value = keys.iter().fold(self.data, |value, key| &value[*key]);
-            found.extend(items(value).iter().chain([value]).filter_map(Node::as_str));
+        match (parts.strip_prefix(&["data"]).and_then(|keys| self.data_at(keys)), test) {
+            (Some(Node::Object(members)), Test::Index) => {
+                found.extend(members.keys().map(String::as_str));
+            }
+            (Some(value), _) => {
+                found.extend(items(value).iter().chain([value]).filter_map(Node::as_str));
+            }
+            (None, _) => {}
         }
         found
     }
+}
+
+/// Whether the input holds a name at `path`.
+fn holds_a_name(path: &[&str]) -> bool {
+    matches!(
+        path,
+        ["agent" | "type" | "subject"] | ["data", "tool" | "provider" | "model" | "store"]
+    )
+}
+
+#[derive(Clone, Copy)]
+enum Test {
+    Equal,
+    /// As in `data.limits[input.agent]`.
+    Index,
+    Prefix,
+    Suffix,
+    Part,
+    Glob,
+}
+
+impl Test {
+    fn watch(self, path: &[&str], text: &str) -> Option<Watch> {
+        let pattern = match self {
+            Self::Equal | Self::Index => return Watch::comparing(path, text, false),
+            Self::Prefix => format!("{text}*"),
+            Self::Suffix => format!("*{text}"),
+            Self::Part => format!("*{text}*"),
+            // A glob that uses more than `*` has no pattern.
+            Self::Glob if text.contains(['?', '[', '{', '\\']) => return None,
+            Self::Glob => text.to_owned(),
+        };
+        Watch::comparing(path, &pattern, true)
+    }
+}
+
+/// The test that `node` makes and its two sides, if it is one whose names can be read.
+fn comparison(node: &Node) -> Option<(Test, [&Node; 2])> {
+    if let Some((name, arguments)) = call(node) {
+        return Some(match (&*name, arguments) {
+            ("startswith" | "strings.any_prefix_match", [text, it]) => (Test::Prefix, [text, it]),
+            ("endswith" | "strings.any_suffix_match", [text, it]) => (Test::Suffix, [text, it]),
+            ("contains", [text, it]) => (Test::Part, [text, it]),
+            ("glob.match", [glob, _, text]) => (Test::Glob, [text, glob]),
+            _ => return None,
+        });
+    }
+    Some(match variant(node)? {
+        ("BoolExpr" | "AssignExpr", it) if it["op"] == "Eq" || it["op"] == "Ne" => {
+            (Test::Equal, [&it["lhs"], &it["rhs"]])
+        }
+        ("Membership", it) => (Test::Equal, [&it["value"], &it["collection"]]),
+        ("RefBrack", it) => (Test::Index, [&it["index"], &it["refr"]]),
+        _ => return None,
+    })
 }

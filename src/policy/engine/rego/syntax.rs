@@ -1,11 +1,13 @@
 //! A parsed Rego source as regorus exports it, and the few questions that are asked of its nodes.
 
+use std::iter::successors;
 use std::ops::Range;
 
 use regorus::unstable::{Lexer, Source, Token, TokenKind};
 use serde_json::Value as Node;
 
 use crate::document::{Document, LoadError};
+use crate::policy::engine::items;
 
 pub(super) struct Module {
     pub source: Document,
@@ -24,6 +26,28 @@ impl Module {
     pub fn definitions(&self) -> impl Iterator<Item = Definition<'_>> {
         let rules = items(&self.tree["rules"]).iter().filter_map(variant);
         rules.map(|(kind, node)| Definition { module: self, node, is_default: kind == "Default" })
+    }
+
+    /// Every reference in the source, as far as it is not computed.
+    pub fn references(&self) -> Vec<Vec<&str>> {
+        let (mut found, mut nodes) = (Vec::new(), vec![&self.tree]);
+        while let Some(node) = nodes.pop() {
+            match path(node) {
+                Some(parts) => found.push(parts),
+                None => nodes.extend(children(node)),
+            }
+        }
+        found
+    }
+
+    /// The name that each import brings in, and what that stands for.
+    pub fn imports(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
+        items(&self.tree["imports"]).iter().filter_map(|import| {
+            let target = path(&import["refr"])?;
+            let at = |key| import["as"][key].as_u64().map(|at| at as usize);
+            let alias = || self.source.text.get(at("start")?..at("end")?);
+            Some((alias().or(target.last().copied())?, target))
+        })
     }
 
     /// The tokens that start in `kept`, and whether each starts a line, which can end a statement.
@@ -66,8 +90,17 @@ impl<'a> Definition<'a> {
 
     /// As in `data.agents.deny`.
     pub fn full_name(self) -> Option<String> {
-        let package = path(&self.module.tree["package"]["refr"])?;
-        Some([vec!["data"], package, path(&self.head().1["refr"])?].concat().join("."))
+        self.in_package(&self.head().1["refr"]).map(|parts| parts.join("."))
+    }
+
+    /// The place under `data` that it writes at or below, even if its head is computed.
+    pub fn place(self) -> Option<Vec<&'a str>> {
+        let shorter = |node: &&'a Node| variant(node)?.1.get("refr");
+        successors(Some(&self.head().1["refr"]), shorter).find_map(|it| self.in_package(it))
+    }
+
+    fn in_package(self, reference: &'a Node) -> Option<Vec<&'a str>> {
+        Some([vec!["data"], path(&self.module.tree["package"]["refr"])?, path(reference)?].concat())
     }
 
     /// What a set gains, or what the rule is set to.
@@ -80,12 +113,29 @@ impl<'a> Definition<'a> {
 
     /// What the definition assigns to a variable, or else the expression itself.
     pub fn resolve(self, expression: &'a Node) -> &'a Node {
-        let Some(name) = expression["Var"]["value"].as_str() else { return expression };
+        let name = expression["Var"]["value"].as_str();
+        name.and_then(|name| self.assigned_to(name)).unwrap_or(expression)
+    }
+
+    /// The [`path`] of a reference, in which a variable or an import stands for what it names.
+    pub fn full_path(self, reference: &'a Node) -> Option<Vec<&'a str>> {
+        let mut parts = path(reference)?;
+        if let Some(start) = self.assigned_to(parts.first()?).and_then(path) {
+            parts.splice(..1, start);
+        }
+        let root = *parts.first()?;
+        if let Some((_, start)) = self.module.imports().find(|(name, _)| *name == root) {
+            parts.splice(..1, start);
+        }
+        Some(parts)
+    }
+
+    fn assigned_to(self, name: &str) -> Option<&'a Node> {
         let bodies = items(&self.node["bodies"]).iter();
         let mut assignments = bodies
             .flat_map(|body| items(&body["query"]["stmts"]))
             .map(|statement| &statement["literal"]["Expr"]["expr"]["AssignExpr"]);
-        assignments.find(|it| it["lhs"]["Var"]["value"] == name).map_or(expression, |it| &it["rhs"])
+        assignments.find(|it| it["lhs"]["Var"]["value"] == name).map(|it| &it["rhs"])
     }
 }
 
@@ -98,10 +148,6 @@ pub(super) fn bytes_of(node: &Node) -> Range<usize> {
 pub(super) fn variant(node: &Node) -> Option<(&str, &Node)> {
     let members = node.as_object().filter(|members| members.len() == 1)?;
     members.iter().next().map(|(name, inside)| (name.as_str(), inside))
-}
-
-pub(super) fn items(node: &Node) -> &[Node] {
-    node.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub(super) fn children(node: &Node) -> impl Iterator<Item = &Node> {
@@ -123,6 +169,11 @@ pub(super) fn path(node: &Node) -> Option<Vec<&str>> {
     let mut parts = path(&inside["refr"])?;
     parts.push(last);
     Some(parts)
+}
+
+/// Whether one path lies under the other, or they are the same.
+pub(super) fn agree(one: &[&str], other: &[&str]) -> bool {
+    one.iter().zip(other).all(|(one, other)| one == other)
 }
 
 /// The function's name and the arguments of a call.

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use regorus::unstable::BUILTINS;
 use serde_json::Value as Node;
 
-use super::syntax::{Module, call, children, items, path, string};
+use super::syntax::{Module, call, children, path, string};
 use crate::document::LoadError;
-use crate::policy::engine::Before;
-use crate::text::nearest;
+use crate::policy::engine::point::Before;
+use crate::text::did_you_mean;
 
 const OUTSIDE: &str = "it depends on the world outside the run";
 const RANDOM: &str = "it gives another answer each time";
@@ -34,13 +34,7 @@ const REFUSED: [(&str, &str); 12] = [
 pub(super) fn vet(modules: &[Module]) -> Result<(), LoadError> {
     let definitions = modules.iter().flat_map(Module::definitions);
     let mut own: BTreeSet<&str> = definitions.filter_map(|it| it.name()).collect();
-    for module in modules {
-        let aliases = items(&module.tree["imports"]).iter().filter_map(|import| {
-            let at = |key| import["as"][key].as_u64().map(|at| at as usize);
-            module.source.text.get(at("start")?..at("end")?)
-        });
-        own.extend(aliases);
-    }
+    own.extend(modules.iter().flat_map(Module::imports).map(|(name, _)| name));
     modules.iter().try_for_each(|module| Vetting { module, own: &own }.visit(&module.tree, false))
 }
 
@@ -84,10 +78,8 @@ impl Vetting<'_> {
             return Ok(());
         }
         let error = self.module.error_at(node, format!("`{name}` is not in the input"));
-        Err(error.help(match nearest(key, known.iter().copied()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => format!("the keys here are {}", known.join(", ")),
-        }))
+        let near = did_you_mean(key, known.iter().copied());
+        Err(error.help(near.unwrap_or_else(|| format!("the keys here are {}", known.join(", ")))))
     }
 
     fn function(&self, node: &Node, name: &str) -> Result<(), LoadError> {
@@ -97,9 +89,7 @@ impl Vetting<'_> {
         }
         let error = self.module.error_at(node, format!("there is no function `{name}`"));
         let known = BUILTINS.keys().chain(self.own).copied();
-        Err(error.help(match nearest(name, known) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "not all of OPA's builtins exist here; docs/engines.md lists them".to_owned(),
-        }))
+        let otherwise = "not all of OPA's builtins exist here; docs/engines.md lists them";
+        Err(error.help(did_you_mean(name, known).as_deref().unwrap_or(otherwise)))
     }
 }
