@@ -47,6 +47,7 @@ fn an_invalid_file_is_refused_at_its_line() {
         ("kind: budget", "sets no limit"),
         ("kind: budget\nmaxCost: 1", ":2: `maxCost` needs `prices`"),
         ("kind: budget\nmaxCost: -1", ":2: an amount of money"),
+        ("kind: budget\nmaxCost: 1\nprices: {a: {input: 1.5e-7, output: 1}}", ":3: a price is for"),
         ("kind: budget\nmaxToolCalls: {send: 1}", "did you mean `tool:send`?"),
         ("kind: budget\nmaxToolCalls: {'send*': 1}", "can match no tool call"),
         ("kind: budget\nmaxTokens: 1.5", ":2: expected a whole number"),

@@ -51,12 +51,11 @@ impl TryFrom<serde_json::Value> for Count {
     }
 }
 
-/// For a million tokens.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Price {
-    pub input: Amount,
-    pub output: Amount,
+    pub input: Rate,
+    pub output: Rate,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -77,8 +76,25 @@ impl Amount {
     pub fn in_trillionths(self) -> f64 {
         (self.0 * 1e12).round()
     }
+}
 
-    /// The trillionths that `tokens` cost at this price for a million.
+/// The price of a million tokens, to six decimals.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Amount")]
+pub(super) struct Rate(f64);
+
+impl TryFrom<Amount> for Rate {
+    type Error = &'static str;
+
+    /// A finer price would be rounded, perhaps to nothing. It is most likely that of one token.
+    fn try_from(Amount(price): Amount) -> Result<Self, Self::Error> {
+        let is_exact = (price * 1e6).round() / 1e6 == price;
+        is_exact.then_some(Self(price)).ok_or("a price is for a million tokens, to six decimals")
+    }
+}
+
+impl Rate {
+    /// The trillionths that `tokens` cost.
     pub fn for_tokens(self, tokens: f64) -> f64 {
         (self.0 * 1e6).round() * tokens
     }
