@@ -8,8 +8,9 @@ use hashbrown::hash_map::{Entry, HashMap};
 use super::point::{Before, COUNTS, Point, Reads};
 use super::watch::Watches;
 use crate::policy::flow::Origin;
+use crate::policy::probe::model_of;
 use crate::policy::{Judge, Memo, Outcome, RuleId, Sheet};
-use crate::proof::{Event, Symbol};
+use crate::proof::{Event, EventKind, Symbol};
 
 /// A sound policy needs some microseconds for a point. This keeps one run from holding a worker.
 pub(super) const TIME_PER_RUN: Duration = Duration::from_secs(2);
@@ -37,6 +38,7 @@ pub(super) struct Profile {
 struct Question {
     agent: Symbol,
     subject: Symbol,
+    model: Option<String>,
     sequence: Option<u64>,
     time: Option<u64>,
     origin: Option<u8>,
@@ -63,6 +65,7 @@ impl Question {
         Self {
             agent: run.agent_symbol(),
             subject,
+            model: (event.kind() == EventKind::LlmCall).then(|| model_of(*event).into_owned()),
             sequence: reads.sequence.then(|| event.sequence().to_bits()),
             time: reads.time.then(|| event.time_ms().to_bits()),
             origin: reads.origin.then_some(before.origin as u8),

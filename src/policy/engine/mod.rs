@@ -1,5 +1,6 @@
 //! The `rego` and `cedar` kinds, and what they share: the points of a run, asking an engine about
 //! each, and the names that a policy's source expects to meet.
+#![cfg_attr(not(feature = "rego"), expect(dead_code, reason = "some shared parts serve only Rego"))]
 
 #[cfg(feature = "cedar")]
 pub(super) mod cedar;

@@ -19,7 +19,7 @@ pub(super) struct Point<'a> {
 /// What a run did before a point.
 pub(super) struct Before<'a> {
     pub origin: Origin,
-    /// Each once, in the order of their first calls.
+    /// Each once, in the order of their first calls. Kept only for a policy that reads them.
     pub subjects: Vec<&'a str>,
     pub same_subject: i64,
     tool_calls: i64,
@@ -70,8 +70,8 @@ impl Before<'_> {
     }
 }
 
-/// The parts of a point that a policy can read, beside its agent, type and subject. An engine is
-/// given nothing else, so two points that agree on these get the same answer.
+/// The parts of a point that a policy can read, beside its agent, type, subject and model. An
+/// engine is given nothing else, so two points that agree on these get the same answer.
 pub(super) struct Reads {
     pub sequence: bool,
     pub time: bool,

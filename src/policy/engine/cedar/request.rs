@@ -65,8 +65,7 @@ impl Requests {
         let standard = STANDARD_FIELDS.map(|(name, kind)| (name.to_owned(), kind));
         let fields = standard.into_iter().chain(added.clone());
         let fields: Vec<_> = fields.filter(|(name, _)| is_named(name)).collect();
-        // The model is the resource of a model call, so it is always read.
-        let names = fields.iter().map(|(name, _)| name.clone()).chain(["model".to_owned()]);
+        let names = fields.iter().map(|(name, _)| name.clone());
         let mut reads =
             Reads::new(|path| path.iter().all(|it| is_named(it)), Some(names.collect()));
         let reads_datetime = is_named("time");
