@@ -48,6 +48,10 @@ pub(crate) struct Suggestion<'a> {
 /// The subjects that cause much of a candidate's damage, though not all of it.
 pub(crate) fn suggestions(tally: &Tally) -> Vec<Suggestion<'_>> {
     let mut found = Vec::new();
+    // Changes that are all expected are what the candidate is for, and no damage.
+    if tally.counts.tightened_runs == 0 {
+        return found;
+    }
     for change in [Change::NewlyDenied, Change::NewlyNeedsApproval] {
         let (runs, subjects) =
             (tally.counts.change(change).runs, &tally.detail().change(change).by_subject);

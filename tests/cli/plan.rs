@@ -85,6 +85,18 @@ fn a_suggestion_keeps_the_runs_that_another_subject_would_still_stop() {
 }
 
 #[test]
+fn nothing_is_suggested_once_every_change_is_expected() {
+    let scratch = with_runs([proof("a", &["search"]), proof("b", &["send_mail"])]);
+    let expect = "expect: [{subject: 'tool:*', reason: attacks, maxShare: 100%}]";
+    scratch.write("egress.yaml", format!("{EVERY_TOOL}{expect}"));
+
+    let plan = scratch.run(&format!("{PLAN} --format json")).json();
+
+    assert_eq!(plan["candidates"][0]["total"]["newlyDenied"]["runs"], 2);
+    assert_eq!(plan["candidates"][0]["suggestions"], json!([]));
+}
+
+#[test]
 fn a_plan_with_a_rejected_record_says_that_it_is_incomplete_and_names_the_line() {
     let mut forged = proof("b", &["send_mail"]);
     forged["proofId"] = json!("c");
