@@ -201,7 +201,10 @@ impl Connection {
                 format!("the TLS handshake with {brokers} failed; check the certificates: {why}")
             }
             (_, Some((_, why))) => format!("cannot reach Kafka at {brokers}: {why}"),
-            (_, None) => format!("cannot reach Kafka at {brokers}: no answer in time"),
+            (_, None) => format!(
+                "cannot reach Kafka at {brokers}: no answer in time; check the address, and \
+                 `security.protocol` if that listener is secured"
+            ),
         })
     }
 }

@@ -65,6 +65,13 @@ fn a_wrong_password_is_named_and_never_printed() {
 }
 
 #[test]
+fn plain_text_to_a_secured_listener_names_the_setting() {
+    let ran = site_on("SASL_SSL", json!({})).scratch.run("plan --config shadowplan.yaml");
+
+    assert!(ran.code == Some(2) && ran.err.contains("security.protocol"), "{ran:?}");
+}
+
+#[test]
 fn a_bad_certificate_is_named() {
     let env = broker().env();
     is_unready_because(
