@@ -1,5 +1,6 @@
 //! The `all` kind: several policies at once, of which the strictest decides each point.
 
+use std::any::Any;
 use std::mem::take;
 use std::path::PathBuf;
 
@@ -7,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::PolicyFile;
+use super::gates::Installation;
 use super::{Judge, Outline, Policy, Probe, Rule, RuleId, Ruling, Sheet, TermId};
 use crate::document::{LoadError, Located};
 
@@ -52,6 +54,17 @@ pub(super) fn load(
     let mut outline = Outline::new(&named);
     let parts = policies.into_iter().map(|policy| Part::new(policy, &mut outline)).collect();
     Ok(Box::new(All { outline, parts }))
+}
+
+impl Policy {
+    /// The `gates` policies that this is or holds, each under the name that its rules start with.
+    pub(crate) fn installations(&self) -> Vec<(String, &Installation)> {
+        let Some(all) = (&*self.probe as &dyn Any).downcast_ref::<All>() else {
+            return Vec::from_iter(self.installation().map(|it| (self.name.clone(), it)));
+        };
+        let held = all.parts.iter().flat_map(|part| part.policy.installations());
+        held.map(|(name, it)| (format!("{}/{name}", self.name), it)).collect()
+    }
 }
 
 impl Part {

@@ -5,7 +5,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use serde_json::{Value, json};
 
 use crate::browser::{Browser, ENTER, TAB};
-use crate::harness::{Instance, Site, broker};
+use crate::harness::{Broker, Instance, Site, broker, eventually};
 use crate::support::{EGRESS_ONLY, EVERY_TOOL, draft, proof, signer};
 
 const GATES: &str = include_str!("../../config/examples/gates.yaml");
@@ -100,6 +100,46 @@ fn a_browser_gets_from_a_count_to_its_run_and_through_the_form() {
 
     instance.stop();
     browser.sees("#stale", "out of date");
+}
+
+#[test]
+fn a_browser_is_told_of_a_broken_file_an_outage_and_counts_that_lack_their_history() {
+    let broker = Broker::private();
+    let site = Site::new(&broker, 1);
+    site.candidate("egress-only", EGRESS_ONLY);
+    broker.produce(&site.topic, traffic());
+    let instance = site.start();
+    instance.caught_up();
+    let browser = Browser::start();
+    browser.open(&instance.url);
+
+    site.candidate("every-tool", "kind: flwo");
+    browser
+        .sees(".caveats .caution", "the last good files stay in use: candidates/every-tool.yaml:1");
+
+    // With the broker away, the mended candidate's backfill cannot get anywhere.
+    broker.script(&["stop"]);
+    site.candidate("every-tool", EVERY_TOOL);
+    browser.sees(".caveats .bad", "these figures may be out of date");
+    browser.sees(".candidate:last-of-type .backfill", "cover 0 of 10 earlier records");
+    browser.click(".candidate:last-of-type h3 a");
+    browser.sees(".verdict .backfill", "cover 0 of 10 earlier records");
+}
+
+#[test]
+fn the_form_is_offered_once_there_are_gates_and_reaches_those_inside_an_all() {
+    let (site, instance) = serving(Vec::new(), |_| {});
+    let has_tab = || instance.get("/").1.contains(r#"href="ask""#);
+    assert!(!has_tab());
+
+    site.candidate("parts/newsroom", GATES);
+    site.candidate("both", "kind: all\nof: [egress-only.yaml, parts/newsroom.yaml]");
+    eventually(|| has_tab().then_some(()).ok_or(instance.log()));
+
+    let (_, text) = instance.get("/ask?configuration=desk&tool=edit_page&user=editor");
+    for part in ["Candidate both/newsroom", "Allowed after a human approves"] {
+        assert!(text.contains(part), "{text}");
+    }
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! "Would this be allowed?": one tool call, put to the gates of every loaded `gates` policy.
+//! "Would this be allowed?": one tool call, put to the gates of every loaded `gates` policy,
+//! including any that is a part of an `all`.
 
 use std::collections::BTreeSet;
 
@@ -12,6 +13,7 @@ use super::parts::{Tone, badge, columns, empty, name, prose};
 use crate::http::Service;
 use crate::policy::gates::{Answer, Gate, GateOutcome, Installation, Simulation, Verdict};
 use crate::report::gates::{configuration_hint, outcome_words, remarks, verdict_words};
+use crate::shadow::Lineup;
 use crate::text::Inert;
 
 #[derive(Default, Deserialize)]
@@ -33,30 +35,37 @@ pub(super) async fn serve(
     Query(question): Query<Question>,
 ) -> Response {
     let page = frame::answer(service, Kind::Ask, move |_, snapshot| {
-        let policies = snapshot.lineup.all().iter().enumerate().filter_map(|(index, it)| {
-            let role = if index == 0 { "Baseline" } else { "Candidate" };
-            Some((role, it.name(), it.policy.installation()?))
-        });
-        let policies: Vec<_> = policies.collect();
+        let policies = gates_policies(&snapshot.lineup);
         let body = html! {
             header.heading { div {
                 h1 { "Would this be allowed?" }
-                p { "Put one tool call to the five gates. Nothing is run or recorded." }
+                p { "Put one tool call to the five gates, and to no other rule. Nothing is run." }
             } }
             @if policies.is_empty() {
                 (empty("No gates policy is loaded", "Only `kind: gates` can answer for one call."))
             } @else {
-                (form(&question, policies.iter().map(|(.., installation)| *installation)))
+                (form(&question, policies.iter().map(|(_, installation)| *installation)))
             }
             @if !question.configuration.is_empty() && !question.tool.is_empty() {
-                div.columns.wide { @for (role, policy, installation) in &policies {
-                    (answer(&question, &format!("{role} {policy}"), installation))
+                div.columns.wide { @for (title, installation) in &policies {
+                    (answer(&question, title, installation))
                 } }
             }
         };
         Ok(Page { title: "Would this be allowed?".to_owned(), body })
     });
     page.await
+}
+
+/// Each with its title.
+fn gates_policies(lineup: &Lineup) -> Vec<(String, &Installation)> {
+    let candidates = lineup.candidates().iter().map(|it| ("Candidate", it));
+    let mut found = Vec::new();
+    for (role, it) in [("Baseline", lineup.baseline())].into_iter().chain(candidates) {
+        let installations = it.policy.installations().into_iter();
+        found.extend(installations.map(|(name, it)| (format!("{role} {name}"), it)));
+    }
+    found
 }
 
 fn form<'a>(

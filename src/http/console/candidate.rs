@@ -14,7 +14,7 @@ use super::parts::{
     sentence,
 };
 use super::window::{Choice, Window};
-use crate::assess::{Backfill, Snapshot, Standing, assess};
+use crate::assess::{Snapshot, Standing, assess};
 use crate::http::Service;
 use crate::http::api::no_candidate;
 use crate::policy::Change;
@@ -22,7 +22,7 @@ use crate::report::{self, advice, links};
 use crate::shadow::{Breakdown, Candidate, Example, Name, Row, Tally};
 use crate::text::{Inert, capitalized, counted, grouped, percent};
 
-/// The rows of a breakdown that are open, and those behind a fold.
+/// How many rows of a breakdown show at once, and how many more when it is unfolded.
 const OPEN_ROWS: usize = 8;
 const FOLDED_ROWS: usize = 100;
 
@@ -66,7 +66,6 @@ fn introduction(
 ) -> Markup {
     let (policy, sample) = (&candidate.policy, standing.figures.sample());
     let assessment = assess(snapshot, candidate, standing);
-    let Backfill { done, remaining } = standing.backfill;
     html! {
         header.heading {
             div {
@@ -83,12 +82,7 @@ fn introduction(
         section.card.verdict.(Tone::of_verdict(assessment.verdict).class()) {
             h2 { "Assessment over the last " (window.stream.windows.longest()) }
             ul { @for reason in &assessment.reasons { li { (sentence(&reason.text)) } } }
-            @if remaining > 0 {
-                label.backfill {
-                    "Backfill: " (grouped(done)) " of " (counted(done + remaining, "offset"))
-                    progress value=(done) max=(done + remaining) {}
-                }
-            }
+            (parts::backfill(standing.backfill))
         }
         div.caveats {
             @for suggestion in advice::suggestions(sample) {
@@ -101,7 +95,8 @@ fn introduction(
     }
 }
 
-/// Every window beside the total. Windows end now, so any that counts a run holds the latest.
+/// Every window beside the total. Each count leads to the latest such run: windows end now, so
+/// that run is in every window that has any.
 fn by_window(window: Window, candidate: &Candidate, standing: &Standing) -> Markup {
     let figures = &standing.figures;
     let lengths = window.stream.windows.lengths().iter().map(|length| format!("Last {length}"));

@@ -9,7 +9,7 @@ use crate::policy::Intent;
 use crate::shadow::{Candidate, Tally};
 use crate::text::{Inert, counted, grouped};
 
-/// The names that were never seen, and that are spelt out.
+/// How many of the names that never occurred are listed.
 const MAX_UNSEEN: usize = 20;
 
 pub(super) fn sections(snapshot: &Snapshot, candidate: &Candidate, standing: &Standing) -> Markup {
@@ -20,7 +20,7 @@ pub(super) fn sections(snapshot: &Snapshot, candidate: &Candidate, standing: &St
     html! {
         section { @if !intent.expected.is_empty() { (expected(intent, sample)) } }
         section #coverage {
-            (heading("Coverage", "Shadow says nothing of a rule that the traffic never exercised."))
+            (heading("Coverage", "A rule that no run has exercised may still stop runs later."))
             @if !coverage.rules.is_empty() { (rules(&coverage)) }
             div.caveats {
                 @if coverage.rules.is_empty() { p.notice { "This policy has no rule." } }
@@ -59,7 +59,7 @@ fn rules(coverage: &Coverage) -> Markup {
                 td {
                     @if rule.is_exercised { (badge(Tone::Good, "yes")) }
                     @else { (badge(Tone::Caution, "never")) }
-                    @if !rule.lacks.is_empty() { " for want of " (names(lacks)) }
+                    @if !rule.lacks.is_empty() { " as no run had " (names(lacks)) }
                 }
                 td.number { (grouped(rule.reached)) }
                 td.number { (grouped(rule.fired)) }

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 
-use super::parts::{self, Tone, notice, prose};
+use super::parts::{self, Tone, notice, prose, sentence};
 use crate::assess::{PartitionState, Snapshot, Source};
 use crate::http::{Problem, Service};
 use crate::report::links;
@@ -73,11 +73,11 @@ fn refusal(problem: &Problem) -> Page {
 }
 
 fn frame(kind: Kind, is_live: bool, page: &Page, caveats: Markup, snapshot: &Snapshot) -> Markup {
-    let tabs = [
-        (Kind::Overview, "./", "Overview"),
-        (Kind::Rejected, links::REJECTED, "Rejected"),
-        (Kind::Ask, "ask", "Would this be allowed?"),
-    ];
+    let mut tabs =
+        vec![(Kind::Overview, "./", "Overview"), (Kind::Rejected, links::REJECTED, "Rejected")];
+    if snapshot.lineup.all().iter().any(|it| !it.policy.installations().is_empty()) {
+        tabs.push((Kind::Ask, "ask", "Would this be allowed?"));
+    }
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -124,7 +124,12 @@ fn caveats(source: &dyn Source, snapshot: &Snapshot) -> Markup {
     let Some(stream) = &snapshot.stream else { return html! {} };
     let behind = stream.partitions.iter().filter(|it| it.state != PartitionState::Current).count();
     html! {
-        @for problem in &stream.problems { (notice(Tone::Bad, "Kafka", prose(problem))) }
+        @if !stream.problems.is_empty() {
+            div.notice.bad {
+                strong { "There is trouble with Kafka, so these figures may be out of date" }
+                @for problem in &stream.problems { p { (sentence(problem)) } }
+            }
+        }
         @if let Some(why) = source.unready().filter(|why| !stream.problems.contains(why)) {
             (notice(Tone::Caution, "Not ready", prose(&why)))
         } @else if behind > 0 {
@@ -133,7 +138,7 @@ fn caveats(source: &dyn Source, snapshot: &Snapshot) -> Markup {
             }))
         }
         @if let Some(error) = &stream.reload_error {
-            (notice(Tone::Caution, "The earlier files are still in use", prose(error)))
+            (notice(Tone::Caution, "A change did not load, so the last good files stay in use", prose(error)))
         }
     }
 }

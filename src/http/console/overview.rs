@@ -92,12 +92,15 @@ fn warnings(snapshot: &Snapshot) -> Markup {
 
 fn warning(alert: &Alert) -> Markup {
     let tone = if alert.kind == AlertKind::ProofsTampered { Tone::Bad } else { Tone::Caution };
-    let text = html! {
-        (prose(&alert.description)) " "
-        @if !alert.rejected_records.is_empty() { a href=(links::REJECTED) { "See the records" } }
-        @if let Some(it) = alert.examples.first() { (run_link(&it.place, None, "See a run")) }
-    };
-    notice(tone, &alert.summary(), text)
+    html! {
+        p.notice.(tone.class()) {
+            strong { (alert.summary()) ". " } (prose(&alert.description)) " "
+            @if !alert.rejected_records.is_empty() {
+                a href=(links::REJECTED) { "See the records" }
+            }
+            @if let Some(it) = alert.examples.first() { (run_link(&it.place, None, "See a run")) }
+        }
+    }
 }
 
 fn candidates(source: &dyn Source, snapshot: &Snapshot, window: Window) -> Markup {
@@ -109,7 +112,7 @@ fn candidates(source: &dyn Source, snapshot: &Snapshot, window: Window) -> Marku
             ". Assessments rest on the last " (window.stream.windows.longest()) "."
         }))
         @if lineup.candidates().is_empty() {
-            (empty("There are no candidates", "A policy that you put in their folder is loaded."))
+            (empty("There are no candidates", "Put a policy in the candidates folder."))
         }
         @for (candidate, standing) in snapshot.candidates() {
             (card(source, snapshot, window, candidate, standing))
@@ -143,6 +146,7 @@ fn card(
             }
             (change_figures(&window.of(standing).counts, &address))
             (chart(source, candidate, window))
+            (parts::backfill(standing.backfill))
         }
     }
 }

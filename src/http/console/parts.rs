@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
 
-use crate::assess::Verdict;
+use crate::assess::{Backfill, Verdict};
 use crate::policy::Change;
 use crate::report::links;
 use crate::shadow::{Counts, Place};
@@ -149,6 +149,19 @@ pub(super) fn change_figures(counts: &Counts, address: &str) -> Markup {
         figure(&label, count, percent(counts.share(runs)) + remark)
     };
     html! { dl.figures { @for change in changes_in(counts) { (of(change)) } } }
+}
+
+/// Shows only while history is still being evaluated, when the counts beside it are too low.
+pub(super) fn backfill(Backfill { done, remaining }: Backfill) -> Markup {
+    let all = done + remaining;
+    html! {
+        @if remaining > 0 {
+            label.backfill {
+                "Backfill: these counts cover " (grouped(done)) " of " (counted(all, "earlier record"))
+                progress value=(done) max=(all) {}
+            }
+        }
+    }
 }
 
 /// `label`, as a link to the run at `place`.
