@@ -35,7 +35,7 @@ services:
       timeout: 30s
       start_period: 60s
 
-  # Writes its public key, a baseline and three candidates, then produces signed proofs.
+  # Writes its public key, a baseline and four candidates, then produces signed proofs.
   traffic:
     <<: *shadowplan
     command: demo --brokers kafka:9092 --topic proofs --files /data

@@ -9,7 +9,7 @@ use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Exit, print};
+use super::output::{Exit, Format, print};
 use crate::assess::Verdict;
 use crate::period::Period;
 use crate::policy::Policy;
@@ -17,6 +17,7 @@ use crate::secret::{Secret, SecretSource};
 use crate::text::{Inert, with_causes};
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
+const REPORT_EVERY: Duration = Duration::from_secs(30);
 const TOKEN_VARIABLE: &str = "SHADOWPLAN_TOKEN";
 
 /// Ask a running service whether a candidate may be enforced
@@ -46,12 +47,6 @@ pub(super) struct Args {
     /// How to write the answer
     #[arg(long, default_value = "text")]
     format: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 #[derive(Deserialize)]
@@ -86,7 +81,7 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
             Ok(answered) => break answered,
             Err(Refusal { text, .. }) => return Err(miette!("{}", Inert(&text))),
         };
-        if last_told.is_none_or(|told| told.elapsed() >= Duration::from_secs(30)) {
+        if last_told.is_none_or(|told| told.elapsed() >= REPORT_EVERY) {
             tracing::info!("waiting: {}", Inert(&obstacle));
             last_told = Some(Instant::now());
         }
@@ -100,13 +95,10 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
             answer.reasons.iter().try_for_each(|it| print(format_args!("  - {}", Inert(it))))?;
         }
     }
-    Ok(match answer.result {
-        Verdict::Pass => Exit::Clean,
-        Verdict::Fail => Exit::Finding,
-        Verdict::Inconclusive => Exit::NeedsPerson,
-    })
+    Ok(answer.result.into())
 }
 
+/// Where to ask. For a file, the address names its version.
 fn address(Args { candidate, url, .. }: &Args) -> miette::Result<Url> {
     let path = Path::new(candidate);
     // A mistyped path should be a missing file, and not an unknown name.

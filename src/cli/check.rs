@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use anstyle::{AnsiColor, Style};
-use clap::ValueEnum;
 use comfy_table::{Table, presets};
 
-use super::{Exit, print};
+use super::output::{Exit, Format, print};
 use crate::document::LoadError;
 use crate::policy::Policy;
 use crate::policy::gates::{Answer, Gate, Installation, Simulation, Verdict};
@@ -34,12 +33,6 @@ pub(super) struct Args {
     /// How to write the answer
     #[arg(long, default_value = "text")]
     format: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 pub(super) fn run(args: Args) -> miette::Result<Exit> {

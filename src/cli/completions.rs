@@ -1,9 +1,8 @@
 //! `shadowplan completions`: a script that completes commands and flags in a shell.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Exit, print};
+use super::output::{Exit, print};
 
 /// Write a completion script for a shell
 #[derive(clap::Args)]
@@ -18,10 +17,10 @@ Examples:
   shadowplan completions bash > ~/.local/share/bash-completion/completions/shadowplan
   shadowplan completions fish > ~/.config/fish/completions/shadowplan.fish";
 
-pub(super) fn run(args: Args) -> miette::Result<Exit> {
+pub(super) fn run(args: Args, mut commands: clap::Command) -> miette::Result<Exit> {
     // Not straight to standard output, where a closed pipe would be a panic.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "shadowplan", &mut script);
+    clap_complete::generate(args.shell, &mut commands, "shadowplan", &mut script);
     print(String::from_utf8_lossy(&script).trim_end())?;
     Ok(Exit::Clean)
 }

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use miette::{IntoDiagnostic, miette};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 
-use super::Exit;
 use super::config::Config;
 use super::inputs::Inputs;
+use super::output::Exit;
 use super::reload::Reloader;
+use super::runtime::StopSignals;
 use crate::assess::Source;
 use crate::http;
 use crate::kafka::Service;
@@ -30,37 +31,10 @@ pub(super) struct Daemon {
     signals: StopSignals,
 }
 
-/// SIGTERM and Ctrl-C.
-pub(super) struct StopSignals(Signal, Signal);
-
-impl StopSignals {
-    pub fn catch() -> miette::Result<Self> {
-        let catch = |kind| signal(kind).into_diagnostic();
-        Ok(Self(catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?))
-    }
-
-    pub async fn received(&mut self) {
-        tokio::select! {
-            _ = self.0.recv() => {}
-            _ = self.1.recv() => {}
-        }
-    }
-}
-
-/// Runs `work` to its end, without waiting for what it leaves running.
-pub(super) fn block_on(work: impl Future<Output = miette::Result<Exit>>) -> miette::Result<Exit> {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build();
-    let runtime = runtime.into_diagnostic()?;
-    let outcome = runtime.block_on(work);
-    runtime.shutdown_background();
-    outcome
-}
-
 impl Daemon {
     pub async fn start(inputs: Inputs, config: Config) -> miette::Result<Self> {
-        let (signals, hangups) =
-            (StopSignals::catch()?, signal(SignalKind::hangup()).into_diagnostic()?);
+        let signals = StopSignals::catch()?;
+        let hangups = signal(SignalKind::hangup()).into_diagnostic()?;
         let mut reloader = Reloader::new(inputs, &config);
         let terms = reloader.load()?;
 

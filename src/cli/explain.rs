@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use super::history::{History, HistoryArgs};
 use super::kafka_args::KafkaArgs;
+use super::output::{Exit, print};
 use super::progress::Progress;
-use super::{Exit, print};
 use crate::kafka::Fetcher;
 use crate::proof::{Rejection, RunId, Verifier};
 use crate::report::{self, Checked};
@@ -31,21 +31,21 @@ Examples:
   shadowplan explain --run agent-proofs/2/4711 --config shadowplan.yaml
   shadowplan explain --run proof_7f3a --since 24h --config shadowplan.yaml";
 
-/// The different records under one name that are kept, and listed.
+/// How many different records that claim one id are kept, to be named in warnings.
 const MAX_MATCHES: usize = 5;
 
 pub(super) fn run(args: Args) -> miette::Result<Exit> {
     let history = args.history.open()?;
     let mut search = Search::new(&history.lineup.verifier, args.run.as_deref());
-    match (history.paths.is_empty(), args.run.as_deref().map(place_in_topic)) {
-        (true, None) => {
-            let help = "give a file, or --run with a proof's id or its topic/partition/offset";
-            return Err(miette!(help = help, "there is no run to explain"));
-        }
-        (true, Some(Some((topic, place)))) => {
-            search.keep(&place, &fetch(&history, topic, &place)?, None)
-        }
-        _ => drop(history.read(search.progress.bar.clone(), |wave| search.add(wave))?),
+    let is_from_kafka = history.paths.is_empty();
+    if is_from_kafka && args.run.is_none() {
+        let help = "give a file, or --run with a proof's id or its topic/partition/offset";
+        return Err(miette!(help = help, "there is no run to explain"));
+    }
+    if is_from_kafka && let Some((topic, place)) = args.run.as_deref().and_then(place_in_topic) {
+        search.keep(&place, &fetch(&history, topic, &place)?, None);
+    } else {
+        history.read(search.progress.bar.clone(), |wave| search.add(wave))?;
     }
     explain(&history.lineup, search.finish()?)
 }
@@ -132,6 +132,7 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
+    /// `unread` says why the record could not be read from its file, if it could not.
     fn keep(&mut self, place: &Place, bytes: &[u8], unread: Option<&Rejection>) {
         let batch = self.verifier.verify([bytes]);
         for result in batch.results() {

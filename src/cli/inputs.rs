@@ -8,30 +8,36 @@ use crate::document::LoadError;
 use crate::policy::{Policy, files_in};
 use crate::proof::{Limits, TrustRoots, Verifier};
 use crate::shadow::Lineup;
+use crate::text::counted;
 use crate::trail::Trail;
 
-#[derive(clap::Args, Clone, Default)]
-#[command(next_help_heading = "Keys and policies")]
-pub(super) struct InputArgs {
+#[derive(clap::Args)]
+pub(super) struct KeyArgs {
     /// A configuration file. Flags and SHADOWPLAN_* variables override it
     #[arg(long, env = "SHADOWPLAN_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The public keys that proofs are verified against
     #[arg(long, env = "SHADOWPLAN_TRUST_ROOTS", value_name = "FILE")]
-    pub trust_roots: Option<PathBuf>,
+    trust_roots: Option<PathBuf>,
     /// One public key, as PEM text or its path, for any keyId, in place of the trust roots
     #[arg(long, value_name = "PEM_OR_FILE", allow_hyphen_values = true)]
-    pub public_key: Option<String>,
+    public_key: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Keys and policies")]
+pub(super) struct InputArgs {
+    #[command(flatten)]
+    pub keys: KeyArgs,
     /// The policy that is enforced today. With none, everything is allowed
     #[arg(long, env = "SHADOWPLAN_BASELINE", value_name = "FILE")]
-    pub baseline: Option<PathBuf>,
+    baseline: Option<PathBuf>,
     /// A policy to try, or a folder of them. Can be repeated
     #[arg(long, env = "SHADOWPLAN_CANDIDATE", value_name = "FILE_OR_FOLDER")]
-    pub candidate: Vec<PathBuf>,
+    candidate: Vec<PathBuf>,
 }
 
 /// Where a lineup comes from, once flags and the configuration are put together.
-#[derive(Clone)]
 pub(super) struct Inputs {
     pub trust_roots: Option<PathBuf>,
     pub public_key: Option<String>,
@@ -40,20 +46,29 @@ pub(super) struct Inputs {
     pub limits: Limits,
 }
 
-impl InputArgs {
+impl KeyArgs {
+    /// The policies are those of the configuration.
     pub fn resolve(self) -> Result<(Inputs, Config), LoadError> {
         let config = Config::load(self.config.as_deref())?;
         let configured = |path: &PathBuf| config.folder.join(path);
         let inputs = Inputs {
             trust_roots: self.trust_roots.or_else(|| config.trust_roots.as_ref().map(configured)),
             public_key: self.public_key,
-            baseline: self.baseline.or_else(|| config.baseline.as_ref().map(configured)),
-            candidates: match self.candidate.is_empty() {
-                true => config.candidates.0.iter().map(configured).collect(),
-                false => self.candidate,
-            },
+            baseline: config.baseline.as_ref().map(configured),
+            candidates: config.candidates.0.iter().map(configured).collect(),
             limits: config.limits,
         };
+        Ok((inputs, config))
+    }
+}
+
+impl InputArgs {
+    pub fn resolve(self) -> Result<(Inputs, Config), LoadError> {
+        let (mut inputs, config) = self.keys.resolve()?;
+        inputs.baseline = self.baseline.or(inputs.baseline);
+        if !self.candidate.is_empty() {
+            inputs.candidates = self.candidate;
+        }
         Ok((inputs, config))
     }
 }
@@ -98,4 +113,9 @@ impl Inputs {
         }
         Ok(Lineup::new(verifier, baseline, candidates))
     }
+}
+
+/// As in "3 keys".
+pub(super) fn key_count(verifier: &Verifier) -> String {
+    counted(verifier.roots().map_or(0, |roots| roots.digests().len()) as u64, "key")
 }

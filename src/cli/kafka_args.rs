@@ -8,7 +8,7 @@ use crate::secret::SecretSource;
 /// `SHADOWPLAN_KAFKA_SASL_PASSWORD` sets the property `sasl.password`.
 const PROPERTY_PREFIX: &str = "SHADOWPLAN_KAFKA_";
 
-#[derive(clap::Args, Clone, Default)]
+#[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Kafka")]
 pub(super) struct KafkaArgs {
     /// Bootstrap addresses, separated by commas

@@ -11,24 +11,25 @@ mod explain;
 mod history;
 mod inputs;
 mod kafka_args;
+mod logging;
+mod output;
 mod plan;
 mod progress;
 mod publish;
 mod reload;
 mod run;
+mod runtime;
 mod schema;
 mod validate;
 mod verify;
 
-use std::io::{ErrorKind, IsTerminal};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
-use tracing_subscriber::EnvFilter;
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Shows what enforcing a security policy would break, from the signed proofs of AI agent runs.
 #[derive(Parser)]
-#[command(version, after_help = EXIT_CODES, max_term_width = 100)]
+#[command(version, after_help = output::EXIT_CODES, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -40,15 +41,8 @@ struct Cli {
         default_value = "text",
         display_order = 900
     )]
-    log_format: LogFormat,
+    log_format: output::Format,
 }
-
-const EXIT_CODES: &str = "\
-Exit codes:
-  0  a complete plan, valid, allowed, pass
-  1  a finding: an invalid proof, a blocked call, a failed assessment
-  2  could not run
-  3  needs a person: an approval, an inconclusive assessment, an incomplete plan";
 
 #[derive(Subcommand)]
 enum Command {
@@ -65,30 +59,12 @@ enum Command {
     Completions(completions::Args),
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
-}
-
-/// How a command that could run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Clean = 0,
-    Finding = 1,
-    NeedsPerson = 3,
-}
-
-const COULD_NOT_RUN: u8 = 2;
-
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     // Alerts in the log would scroll the demo's table away.
-    start_logging(
-        cli.log_format,
-        if matches!(cli.command, Command::Demo(_)) { "error" } else { "info" },
-    );
+    let level = if matches!(cli.command, Command::Demo(_)) { "error" } else { "info" };
+    logging::start(cli.log_format, level);
     let outcome = match cli.command {
         Command::Demo(args) => demo::run(args),
         Command::Run(args) => run::run(args),
@@ -97,49 +73,10 @@ pub fn main() -> ExitCode {
         Command::Assess(args) => assess::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Publish(args) => publish::run(args),
-        Command::Completions(args) => completions::run(args),
+        Command::Completions(args) => completions::run(args, Cli::command()),
         Command::Check(args) => check::run(args),
         Command::Validate(args) => validate::run(args),
         Command::Schema(args) => schema::run(args),
     };
-    match outcome {
-        Ok(exit) => ExitCode::from(exit as u8),
-        Err(error) => {
-            if error
-                .downcast_ref()
-                .is_none_or(|OutputError(error)| error.kind() != ErrorKind::BrokenPipe)
-            {
-                eprintln!("{error:?}");
-            }
-            ExitCode::from(COULD_NOT_RUN)
-        }
-    }
-}
-
-/// Standard output could not be written. If its reader has left, nothing is said about that.
-#[derive(Debug, thiserror::Error, miette::Diagnostic)]
-#[error("cannot write the result: {0}")]
-struct OutputError(#[from] std::io::Error);
-
-/// Writes a result and a line end to standard output, in colour only on a terminal.
-fn print(result: impl std::fmt::Display) -> Result<(), OutputError> {
-    use std::io::Write;
-    Ok(writeln!(anstream::stdout().lock(), "{result}")?)
-}
-
-fn start_logging(format: LogFormat, default_level: &str) {
-    // Unwrapped lines keep a path or a message whole, for people who search or click them.
-    let unwrapped = miette::MietteHandlerOpts::new().wrap_lines(false);
-    miette::set_hook(Box::new(move |_| Box::new(unwrapped.clone().build()))).ok();
-
-    let filter =
-        EnvFilter::try_from_env("SHADOWPLAN_LOG").unwrap_or_else(|_| EnvFilter::new(default_level));
-    let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_target(false);
-    match format {
-        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
-        LogFormat::Json => logs.json().flatten_event(true).init(),
-    }
+    output::conclude(outcome)
 }

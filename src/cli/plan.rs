@@ -7,8 +7,8 @@ use clap::ValueEnum;
 use miette::miette;
 
 use super::history::HistoryArgs;
+use super::output::{Exit, OutputError, print};
 use super::progress::Progress;
-use super::{Exit, OutputError, print};
 use crate::assess::{Snapshot, Verdict, assess};
 use crate::policy::Change;
 use crate::report::{self, advice, json};
@@ -123,15 +123,13 @@ fn log_conclusions(snapshot: &Snapshot, with_assessments: bool) {
 }
 
 fn exit(snapshot: &Snapshot, with_assessments: bool) -> Exit {
-    let any_is = |verdict| {
-        snapshot
-            .candidates()
-            .any(|(it, standing)| assess(snapshot, it, standing).verdict == verdict)
-    };
-    match with_assessments {
-        true if any_is(Verdict::Fail) => Exit::Finding,
-        true if any_is(Verdict::Inconclusive) => Exit::NeedsPerson,
-        false if !advice::shortcomings(snapshot).is_empty() => Exit::NeedsPerson,
-        _ => Exit::Clean,
+    if !with_assessments {
+        let is_complete = advice::shortcomings(snapshot).is_empty();
+        return if is_complete { Exit::Clean } else { Exit::NeedsPerson };
     }
+    let verdicts =
+        snapshot.candidates().map(|(it, standing)| assess(snapshot, it, standing).verdict);
+    let verdicts: Vec<_> = verdicts.collect();
+    let worst = [Verdict::Fail, Verdict::Inconclusive].into_iter().find(|it| verdicts.contains(it));
+    worst.unwrap_or(Verdict::Pass).into()
 }

@@ -6,7 +6,8 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::text::counted;
 
-const PATIENCE: Duration = Duration::from_millis(500);
+/// Quicker work shows no bar.
+const SHOW_AFTER: Duration = Duration::from_millis(500);
 
 pub(super) struct Progress {
     /// A reader that knows how much there is to read sets its length and moves it on.
@@ -22,7 +23,7 @@ impl Progress {
 
     pub fn add(&mut self, records: usize) {
         self.records += records as u64;
-        if !self.is_shown && self.bar.elapsed() > PATIENCE {
+        if !self.is_shown && self.bar.elapsed() > SHOW_AFTER {
             let template = match self.bar.length() {
                 Some(_) => "{bar:30} {percent}%  {msg}, {eta} to go",
                 None => "{spinner} {msg} in {elapsed}",

@@ -6,12 +6,12 @@ use std::time::Duration;
 use tokio::signal::unix::Signal;
 
 use super::config::Config;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, key_count};
 use crate::document::LoadError;
 use crate::kafka::Shared;
-use crate::shadow::Windows;
+use crate::shadow::{Lineup, Windows};
 use crate::state::Terms;
-use crate::text::counted;
+use crate::text::{Inert, counted};
 use crate::trail::Trail;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -36,10 +36,10 @@ impl Reloader {
         self.trail = Trail::default();
         let verifier = self.inputs.verifier(&mut self.trail)?;
         let lineup = self.inputs.lineup(verifier, &mut self.trail)?;
-        let candidates = counted(lineup.candidates().len() as u64, "candidate");
+        let contents = contents(&lineup);
         let terms = Terms::new(lineup, self.windows.clone(), self.horizon);
         let terms = terms.map_err(|problem| LoadError::new("limits".as_ref(), problem))?;
-        tracing::info!("loaded {candidates}");
+        tracing::info!("loaded {contents}");
         Ok(terms)
     }
 
@@ -69,4 +69,14 @@ impl Reloader {
             now == now.now()
         }
     }
+}
+
+/// Enough for an operator to see that a promotion or a key rotation has arrived.
+fn contents(lineup: &Lineup) -> String {
+    let candidates = counted(lineup.candidates().len() as u64, "candidate");
+    let baseline = match lineup.has_baseline {
+        true => format!("the baseline `{}`", Inert(lineup.baseline().name())),
+        false => "no baseline".to_owned(),
+    };
+    format!("{candidates}, {baseline} and {}", key_count(&lineup.verifier))
 }

@@ -2,10 +2,11 @@
 
 use std::net::SocketAddr;
 
-use super::Exit;
-use super::daemon::{self, Daemon};
+use super::daemon::Daemon;
 use super::inputs::InputArgs;
 use super::kafka_args::KafkaArgs;
+use super::output::Exit;
+use super::runtime::block_on;
 
 /// Evaluate candidates against a live Kafka stream, and serve the figures
 #[derive(clap::Args)]
@@ -49,7 +50,7 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
             "no candidate to evaluate"
         );
     }
-    daemon::block_on(async {
+    block_on(async {
         Daemon::start(inputs, config).await?.serve_until(std::future::pending()).await
     })
 }

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use schemars::generate::SchemaSettings;
 
 use super::config::Config;
-use super::{Exit, print};
+use super::output::{Exit, print};
 
 /// Print the JSON Schema of a policy or of the configuration, for an editor
 #[derive(clap::Args)]

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use miette::{Diagnostic, Report, bail};
 
-use super::inputs::InputArgs;
-use super::{Exit, OutputError, print};
+use super::config::Config;
+use super::inputs::{InputArgs, key_count};
+use super::output::{Exit, OutputError, print};
 use crate::document::LoadError;
+use crate::kafka::{Connection, Property};
 use crate::policy::{Policy, Probe, files_in};
 use crate::proof::Verifier;
 use crate::text::{Inert, counted};
@@ -40,8 +42,8 @@ struct Findings {
 }
 
 pub(super) fn run(args: Args) -> miette::Result<Exit> {
-    let has_config = args.inputs.config.is_some();
-    let (inputs, _) = args.inputs.resolve()?;
+    let has_config = args.inputs.keys.config.is_some();
+    let (inputs, config) = args.inputs.resolve()?;
     let has_keys = inputs.trust_roots.is_some() || inputs.public_key.is_some();
     let paths: Vec<_> =
         inputs.baseline.iter().chain(&inputs.candidates).chain(&args.paths).collect();
@@ -50,15 +52,21 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     }
 
     let (mut findings, trail) = (Findings::default(), &mut Trail::default());
-    if has_keys && findings.unless_failed(inputs.verifier(trail)).is_some() {
-        print("The keys can be used.")?;
+    findings.unless_failed(check_kafka(config));
+    if has_keys && let Some(verifier) = findings.unless_failed(inputs.verifier(trail)) {
+        print(format_args!("{} can be used.", key_count(&verifier)))?;
     }
     for path in paths {
-        let files = files_in(path, trail).and_then(|files| match files.is_empty() {
-            true => Err(LoadError::new(path, "this folder holds no .yaml, .yml or .json file")),
-            false => Ok(files),
-        });
-        for file in findings.unless_failed(files).unwrap_or_default() {
+        let Some(files) = findings.unless_failed(files_in(path, trail)) else { continue };
+        if files.is_empty() {
+            let empty = LoadError::new(path, "this folder holds no .yaml, .yml or .json file");
+            // The service's folder is empty whenever its last candidate has been promoted.
+            match has_config && inputs.candidates.contains(path) {
+                true => findings.warn(empty)?,
+                false => findings.fail(empty),
+            }
+        }
+        for file in files {
             if let Some(policy) = findings.unless_failed(Policy::load(&file)) {
                 findings.describe(&file, &policy)?;
             }
@@ -77,10 +85,25 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     Ok(if args.strict && findings.warnings > 0 { Exit::Finding } else { Exit::Clean })
 }
 
+/// What `run` would refuse among the properties. Secrets are left unread, as CI does not have them.
+fn check_kafka(Config { mut kafka, folder, .. }: Config) -> miette::Result<Connection> {
+    kafka.properties.retain(|_, property| !matches!(property, Property::Secret(_)));
+    Connection::new(&kafka, &folder)
+}
+
 impl Findings {
-    fn unless_failed<T>(&mut self, result: Result<T, LoadError>) -> Option<T> {
-        self.errors += u64::from(result.is_err());
-        result.map_err(|error| eprintln!("{:?}", Report::new(error))).ok()
+    fn fail(&mut self, error: impl Into<Report>) {
+        self.errors += 1;
+        eprintln!("{:?}", error.into());
+    }
+
+    fn warn(&mut self, warning: LoadError) -> Result<(), OutputError> {
+        self.warnings += 1;
+        print(format_args!("{:?}", Report::new(Warning(warning.into()))))
+    }
+
+    fn unless_failed<T>(&mut self, result: Result<T, impl Into<Report>>) -> Option<T> {
+        result.map_err(|error| self.fail(error)).ok()
     }
 
     fn describe(&mut self, file: &Path, policy: &Policy) -> Result<(), OutputError> {
@@ -92,9 +115,6 @@ impl Findings {
         for part in &outline.unjudged {
             print(format_args!("  read but not judged: {}", Inert(part)))?;
         }
-        self.warnings += outline.warnings.len() as u64;
-        let warn =
-            |it: &LoadError| print(format_args!("{:?}", Report::new(Warning(it.clone().into()))));
-        outline.warnings.iter().try_for_each(warn)
+        outline.warnings.iter().try_for_each(|warning| self.warn(warning.clone()))
     }
 }

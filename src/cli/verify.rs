@@ -1,12 +1,13 @@
 //! `shadowplan verify`: whether proofs are genuine. It takes the flags of `elsium verify`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::inputs::InputArgs;
+use super::inputs::KeyArgs;
+use super::output::{Exit, print};
 use super::progress::Progress;
-use super::{Exit, print};
 use crate::files::Waves;
 use crate::proof::{Code, Rejection, Verifier};
 use crate::report::Checked;
@@ -21,15 +22,8 @@ pub(super) struct Args {
     /// Files or folders of proofs, or - for standard input
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
-    /// The public keys that proofs are verified against
-    #[arg(long, env = "SHADOWPLAN_TRUST_ROOTS", value_name = "FILE")]
-    trust_roots: Option<PathBuf>,
-    /// One public key, as PEM text or its path, for any keyId that the trust roots do not list
-    #[arg(long, value_name = "PEM_OR_FILE", allow_hyphen_values = true)]
-    public_key: Option<String>,
-    /// A configuration file, for its trust roots and limits
-    #[arg(long, env = "SHADOWPLAN_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    keys: KeyArgs,
     /// Write a line of JSON for each proof
     #[arg(long)]
     json: bool,
@@ -54,9 +48,8 @@ enum Output {
 }
 
 pub(super) fn run(args: Args) -> miette::Result<Exit> {
-    let Args { paths, trust_roots, public_key, config, json, quiet } = args;
-    let (inputs, _) =
-        InputArgs { trust_roots, public_key, config, ..InputArgs::default() }.resolve()?;
+    let Args { paths, keys, json, quiet } = args;
+    let (inputs, _) = keys.resolve()?;
     let verifier = inputs.verifier(&mut Trail::default())?;
     let mut output = match (json, quiet) {
         (true, _) => Output::Json,
@@ -66,17 +59,16 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
 
     let mut progress = Progress::new();
     let mut waves = Waves::open(&paths, verifier.limits().max_bytes, progress.bar.clone())?;
-    let (mut records, mut invalid) = (0, 0);
+    let (mut records, mut invalid) = (0, BTreeMap::new());
     while let Some(wave) = waves.next()? {
         let is_alone = records == 0 && wave.records().len() == 1 && !wave.is_full();
         if is_alone && output == Output::Failures {
             output = Output::Details;
         }
         let check = |share| check(&verifier, wave, share, output);
-        let (failures, said): (Vec<u64>, Vec<_>) =
-            wave.batches().into_par_iter().map(check).unzip();
+        let (codes, said): (Vec<_>, Vec<_>) = wave.batches().into_par_iter().map(check).unzip();
         records += wave.records().len() as u64;
-        invalid += failures.iter().sum::<u64>();
+        codes.into_iter().flatten().for_each(|code| *invalid.entry(code).or_default() += 1);
         if !quiet {
             progress.add(wave.records().len());
         }
@@ -85,40 +77,46 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     drop(progress);
 
     if records == 0 {
-        let place = &Place::File { path: paths[0].to_string_lossy().into(), line: 1 };
+        let path = paths.first().map(|path| path.to_string_lossy()).unwrap_or_default();
+        let place = &Place::File { path: path.into(), line: 1 };
         let rejection = Some(&Rejection::new(Code::Malformed, "there is no proof to verify"));
         output.say(&Checked { place, rejection, claims: None }).map_or(Ok(()), print)?;
     } else if output == Output::Failures {
-        let (valid, invalid) = (grouped(records - invalid), grouped(invalid));
-        print(format_args!("{}: {valid} valid, {invalid} invalid", counted(records, "proof")))?;
+        print(summary(records, &invalid))?;
     }
-    Ok(if records > 0 && invalid == 0 { Exit::Clean } else { Exit::Finding })
+    Ok(if records > 0 && invalid.is_empty() { Exit::Clean } else { Exit::Finding })
 }
 
-/// How many of `records` are invalid, and what there is to say about them.
+/// The codes of those `records` that are invalid, and what there is to say about all of them.
 fn check(
     verifier: &Verifier,
     wave: &Wave,
     records: &[Record],
     output: Output,
-) -> (u64, Vec<String>) {
+) -> (Vec<Code>, Vec<String>) {
     let batch = verifier.verify(records.iter().map(|record| wave.bytes(record)));
-    let mut claims = batch.claims().take(if matches!(output, Output::Json | Output::Details) {
-        usize::MAX
-    } else {
-        0
-    });
-    let (mut invalid, mut said) = (0, Vec::new());
+    // Claims cost time to gather, and only these outputs show them.
+    let shows_claims = matches!(output, Output::Json | Output::Details);
+    let mut claims = shows_claims.then(|| batch.claims()).into_iter().flatten();
+    let (mut codes, mut said) = (Vec::new(), Vec::new());
     for (record, result) in records.iter().zip(batch.results()) {
-        let rejection = record.verdict(result).err();
-        invalid += u64::from(rejection.is_some());
-        said.extend(output.say(&Checked {
-            place: &record.place,
-            rejection,
-            claims: claims.next().flatten(),
-        }));
+        let (rejection, claims) = (record.verdict(result).err(), claims.next().flatten());
+        codes.extend(rejection.map(|it| it.code));
+        said.extend(output.say(&Checked { place: &record.place, rejection, claims }));
     }
-    (invalid, said)
+    (codes, said)
+}
+
+/// A missing key can fill the screen and hide one forgery, so the last lines count each cause.
+fn summary(records: u64, invalid_by_code: &BTreeMap<Code, u64>) -> String {
+    let invalid = invalid_by_code.values().sum();
+    let (valid, invalid) = (grouped(records - invalid), grouped(invalid));
+    let mut lines =
+        vec![format!("{}: {valid} valid, {invalid} invalid", counted(records, "proof"))];
+    for (code, &count) in invalid_by_code {
+        lines.push(format!("  {} {}: {}", grouped(count), code.name(), code.advice()));
+    }
+    lines.join("\n")
 }
 
 impl Output {

@@ -41,9 +41,26 @@ struct Root {
     public_key: Located<String>,
     #[serde(rename = "label")]
     _label: Option<String>,
-    not_before: Option<f64>,
-    not_after: Option<f64>,
+    not_before: Option<EpochMs>,
+    not_after: Option<EpochMs>,
     agents: Option<Vec<Pattern>>,
+}
+
+/// Refuses what `date +%s` prints. As milliseconds that is a day in 1970, so a `notBefore` would
+/// bound nothing, and a `notAfter` would reject every run.
+#[derive(Deserialize)]
+#[serde(try_from = "f64")]
+struct EpochMs(f64);
+
+impl TryFrom<f64> for EpochMs {
+    type Error = &'static str;
+
+    fn try_from(time: f64) -> Result<Self, Self::Error> {
+        if (1e9..1e10).contains(&time) {
+            return Err("this time is in seconds; write it in milliseconds since 1970");
+        }
+        Ok(Self(time))
+    }
 }
 
 impl TrustRoots {
@@ -56,8 +73,8 @@ impl TrustRoots {
             let public = parse_key(&root.public_key.value)
                 .map_err(|problem| document.error_at(root.public_key.at, problem).help(PEM_HELP))?;
             let scope = Scope {
-                not_before_ms: root.not_before,
-                not_after_ms: root.not_after,
+                not_before_ms: root.not_before.map(|time| time.0),
+                not_after_ms: root.not_after.map(|time| time.0),
                 agents: root.agents,
             };
             if roots.by_id.insert(root.key_id.value, Key { public, scope }).is_some() {

@@ -5,23 +5,21 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{EGRESS_ONLY, Ran, Scratch};
-
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+use crate::support::{EGRESS_ONLY, Ran, Scratch, project, proof};
 
 /// Runs a program in deploy/, and returns what it printed.
 #[track_caller]
 fn succeeds(line: &str) -> String {
     let mut words = line.split_whitespace();
     let mut command = Command::new(words.next().unwrap());
-    let output = command.args(words).current_dir(Path::new(ROOT).join("deploy")).output();
+    let output = command.args(words).current_dir(project("deploy")).output();
     let ran = Ran::from(output.unwrap_or_else(|error| panic!("{line}: {error}; see tests/tools")));
     assert_eq!(ran.code, Some(0), "{line}: {}{}", ran.out, ran.err);
     ran.out
 }
 
 fn read(path: &str) -> String {
-    std::fs::read_to_string(Path::new(ROOT).join(path)).unwrap()
+    std::fs::read_to_string(project(path)).unwrap()
 }
 
 #[test]
@@ -77,7 +75,7 @@ fn the_chart_lints_and_renders_files_that_the_binary_loads() {
             scratch.write(&format!("{volume}/{file}"), text);
         }
     }
-    scratch.write("runs.jsonl", crate::support::proof("run", &["send_email"]).to_string());
+    scratch.write("runs.jsonl", proof("run", &["send_email"]).to_string());
     let plan =
         scratch.run("plan --format json --config shadowplan/config/shadowplan.yaml runs.jsonl");
 

@@ -1,7 +1,7 @@
 //! The manual against the product: its commands work, and nothing goes undocumented.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::help::commands;
 use crate::support::{Ran, Scratch, code_blocks, project};
 
 /// Every page, with its path.
-fn pages() -> Vec<(std::path::PathBuf, String)> {
+fn pages() -> Vec<(PathBuf, String)> {
     let docs = project("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let all = docs.chain(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(project));
     let markdown = all.filter(|path| path.extension().is_some_and(|it| it == "md"));
@@ -73,27 +73,32 @@ fn every_setting_and_policy_key_is_documented() {
     }
 }
 
+/// The fragments by which GitHub links to the headings of a page.
+fn anchors(page: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(page).unwrap();
+    let headings = text.lines().filter_map(|line| line.strip_prefix('#'));
+    let is_dropped = |it: char| !it.is_alphanumeric() && !" _-".contains(it);
+    headings.map(|it| it.to_lowercase().replace(is_dropped, "").trim().replace(' ', "-")).collect()
+}
+
 #[test]
 fn every_link_within_the_project_leads_somewhere() {
-    for (path, text) in pages() {
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.contains("://")) {
-            assert!(
-                path.parent().unwrap_or(Path::new("")).join(target).exists(),
-                "{path:?} links to {target}"
-            );
+    for (page, text) in pages() {
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor = || anchor.is_empty() || anchors(&target).iter().any(|it| it == anchor);
+            assert!(target.exists() && has_anchor(), "{page:?} links to {link}");
         }
     }
 }
 
 #[test]
 fn the_example_configuration_is_valid() {
-    let ran = Ran::from(
-        Scratch::new()
-            .command("validate --config")
-            .arg(project("config/shadowplan.yaml"))
-            .output()
-            .unwrap(),
-    );
+    let mut command = Scratch::new().command("validate --config config/shadowplan.yaml");
+
+    let ran = Ran::from(command.current_dir(project("")).output().unwrap());
+
     assert!(ran.code == Some(0) && ran.out.contains("egress-only"), "{ran:?}");
 }

@@ -1,4 +1,4 @@
-//! Help and shell completions.
+//! Help, usage errors and shell completions.
 
 use std::process::Command;
 
@@ -34,4 +34,11 @@ fn bash_completes_a_flag() {
     let ran = Ran::from(Command::new("bash").args(["-c", complete]).arg(script).output().unwrap());
 
     assert_eq!(ran.out, "--unverified\n");
+}
+
+#[test]
+fn the_demo_sends_invented_runs_to_no_real_topic_that_was_not_named() {
+    let ran = Scratch::new().run("demo --brokers 127.0.0.1:1 --files demo");
+
+    assert!(ran.code == Some(2) && ran.err.contains("--topic"), "{ran:?}");
 }

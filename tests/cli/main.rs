@@ -14,6 +14,7 @@ mod files;
 mod help;
 mod judging;
 mod kinds;
+mod logs;
 mod plan;
 #[cfg(feature = "rego")]
 mod rego;

@@ -217,3 +217,31 @@ fn validating_nothing_is_no_success() {
 
     assert_eq!(["validate", "validate empty"].map(|line| scratch.run(line).code), [Some(2); 2]);
 }
+
+#[test]
+fn a_kafka_property_that_the_service_would_refuse_is_an_error_and_no_secret_is_read() {
+    let scratch = Scratch::new();
+    for (property, code, said) in [
+        ("sasl.password: hunter2", 2, "cannot be written in place"),
+        ("enable.auto.commit: true", 2, "cannot be changed"),
+        ("sasl.password: {file: only-in-production}", 0, ""),
+    ] {
+        scratch.write("shadowplan.yaml", format!("kafka: {{properties: {{{property}}}}}"));
+
+        let ran = scratch.run("validate --config shadowplan.yaml");
+
+        assert!(ran.code == Some(code) && ran.err.contains(said), "{ran:?}");
+        assert!(!ran.err.contains("hunter2"));
+    }
+}
+
+#[test]
+fn a_service_whose_last_candidate_was_promoted_is_valid_with_a_warning() {
+    let scratch = Scratch::new();
+    scratch.write("candidates/.gitkeep", "");
+    scratch.write("shadowplan.yaml", "candidates: candidates");
+
+    let ran = scratch.run("validate --config shadowplan.yaml");
+
+    assert!(ran.code == Some(0) && ran.out.contains("Valid, with 1 warning."), "{ran:?}");
+}

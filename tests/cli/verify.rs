@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{Ran, Scratch, draft, proof, signer, vector};
 
 fn verify(scratch: &Scratch, name: &str, flags: &str) -> Ran {
     let mut command = scratch.command(&format!("verify --trust-roots roots.json {flags}"));
@@ -75,12 +75,16 @@ fn a_public_key_is_its_text_or_its_path_and_fits_any_key_id() {
 }
 
 #[test]
-fn of_many_proofs_only_the_invalid_ones_are_listed() {
+fn of_many_proofs_the_invalid_ones_are_listed_and_counted_by_cause() {
     let ran = verify(&Scratch::new(), "example/doctored.jsonl", "");
 
     let lines: Vec<_> = ran.out.lines().collect();
     assert!(lines[0].contains("doctored.jsonl:98 brokenChain"), "{ran:?}");
-    assert_eq!((ran.code, &lines[3..]), (Some(1), &["100 proofs: 97 valid, 3 invalid"][..]));
+    let summary = [
+        "100 proofs: 97 valid, 3 invalid",
+        "  3 brokenChain: events differ from what was hashed; this may be tampering",
+    ];
+    assert_eq!((ran.code, &lines[3..]), (Some(1), &summary[..]));
 }
 
 #[test]
@@ -107,12 +111,26 @@ fn a_public_key_takes_the_place_of_the_trust_roots() {
     let scratch = Scratch::new();
     let other = shadowplan::proof::Signer::new("test", [9; 32]);
     scratch.write("other.pem", other.trust_root()["publicKey"].as_str().unwrap());
-    scratch.write("ours.json", crate::support::proof("ours", &[]).to_string());
-    scratch.write("theirs.json", other.sign(&crate::support::draft("theirs", &[])).to_string());
+    scratch.write("ours.json", proof("ours", &[]).to_string());
+    scratch.write("theirs.json", other.sign(&draft("theirs", &[])).to_string());
 
     let code = |file| {
         scratch.run(&format!("verify {file} --trust-roots roots.json --public-key other.pem")).code
     };
 
     assert_eq!([code("ours.json"), code("theirs.json")], [Some(1), Some(0)]);
+}
+
+#[test]
+fn a_bound_of_a_key_that_is_given_in_seconds_is_refused() {
+    let scratch = Scratch::new();
+    for bound in ["notBefore", "notAfter"] {
+        let mut root = signer().trust_root();
+        root[bound] = json!(1_767_225_600);
+        scratch.write("roots.json", format!("{:#}", json!([root])));
+
+        let ran = verify(&scratch, "proofs/plain.json", "");
+
+        assert!(ran.code == Some(2) && ran.err.contains("in milliseconds"), "{ran:?}");
+    }
 }

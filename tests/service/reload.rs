@@ -96,7 +96,8 @@ fn adding_a_missing_key_or_removing_a_stolen_one_recounts() {
     trust(&[&signer(), &other, &spare]);
     records.extend([records[25].clone(), spare.sign(&draft("rotated", &["a"])).into()]);
     eventually(|| {
-        (instance.log().matches("loaded 1").count() == 3).then_some(()).ok_or(instance.log())
+        let loaded = "loaded 1 candidate, no baseline and 3 keys";
+        instance.log().contains(loaded).then_some(()).ok_or(instance.log())
     });
     broker().produce(&site.topic, records[30..].to_vec());
     settles_on_the_plan(&instance, &site.plan(&records));

@@ -196,10 +196,12 @@ fn the_demo_shows_a_pass_and_both_ways_to_fail() {
             && status["evidence"]["rejected"] == 2
     });
 
-    let [_, broad, relaxed] = &status["candidates"].as_array().unwrap()[..] else {
+    let [_, broad, relaxed, gated] = &status["candidates"].as_array().unwrap()[..] else {
         panic!("{status}")
     };
     assert!([broad, relaxed].iter().all(|candidate| candidate["assessment"]["result"] == "fail"));
+    assert_eq!(gated["assessment"]["causes"], json!(["unexercisedRule"]));
+    assert!(demo.get("/ask?configuration=support&tool=vault_get").1.contains("requiresAdmin"));
     assert!(broad["total"]["newlyDenied"]["runs"].as_u64() > Some(500));
     assert!(relaxed["total"]["newlyAllowed"]["runs"].as_u64() > Some(0));
     assert_eq!(

@@ -76,6 +76,11 @@ impl Scratch {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_shadowplan"));
         command.current_dir(self.0.path()).args(line.split_whitespace());
+        // A developer's own settings must not send a test to their cluster.
+        let names = std::env::vars_os().map(|(name, _)| name);
+        for name in names.filter(|name| name.to_string_lossy().starts_with("SHADOWPLAN_")) {
+            command.env_remove(name);
+        }
         command
     }
 

@@ -1,12 +1,35 @@
 //! The demo's live table.
 
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::time::Duration;
+
 use comfy_table::{CellAlignment, Table, presets};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use miette::IntoDiagnostic;
 
-use crate::assess::{Snapshot, assess};
+use crate::assess::{Snapshot, Source, assess};
+use crate::cli::output::print;
 use crate::policy::Change;
-use crate::text::{counted, grouped, percent};
+use crate::text::{Inert, counted, grouped, percent};
 
-pub(super) fn render(snapshot: &Snapshot) -> String {
+/// Redraws the table in place on a terminal, and prints it anew elsewhere.
+pub(super) async fn show(source: Arc<dyn Source>) -> miette::Result<()> {
+    let screen = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout())
+        .with_style(ProgressStyle::with_template("{msg}").into_diagnostic()?)
+        .with_finish(ProgressFinish::AndLeave);
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let table = render(&source.snapshot());
+        if std::io::stdout().is_terminal() {
+            screen.set_message(table);
+        } else {
+            print(format_args!("{table}\n"))?;
+        }
+    }
+}
+
+fn render(snapshot: &Snapshot) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header([
         "CANDIDATE",
@@ -22,7 +45,7 @@ pub(super) fn render(snapshot: &Snapshot) -> String {
         };
         let verdict = assess(snapshot, candidate, standing).verdict.name();
         table.add_row([
-            candidate.name(),
+            Inert(candidate.name()).to_string().as_str(),
             &runs(Change::NewlyDenied),
             &runs(Change::NewlyAllowed),
             verdict,

@@ -1,16 +1,17 @@
 //! `shadowplan publish`: sends proof files to a topic, since ElsiumAI itself writes only files.
 
-use std::path::{Path, PathBuf};
+mod watch;
 
-use miette::{IntoDiagnostic, bail, miette};
+use std::path::PathBuf;
+
+use miette::{bail, miette};
 
 use super::config::Config;
-use super::daemon::{StopSignals, block_on};
 use super::kafka_args::KafkaArgs;
+use super::output::{Exit, print};
 use super::progress::Progress;
-use super::{Exit, print};
 use crate::digest::Digest;
-use crate::files::{self, Outlet, Watch, Waves};
+use crate::files::{self, Watch, Waves};
 use crate::kafka::{Connection, Publisher, Receipt};
 use crate::period::Period;
 use crate::proof::Verifier;
@@ -65,27 +66,12 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
         [folder] if folder.is_dir() => folder,
         _ => bail!(help = "give one folder that exists", "--watch follows a folder"),
     };
-    let mut outlet = Topic::connect(&connection, topic)?;
-    let state = state_file(folder, args.state, topic)?;
-    let mut watch = Watch::new(folder, &state, Digest::of(&(&settings.brokers, topic)), verifier)?;
-    tracing::info!(
-        "sending what is new in {} to {}",
-        Inert(&folder.to_string_lossy()),
-        Inert(topic)
-    );
-    block_on(async {
-        let mut signals = StopSignals::catch()?;
-        let follow = move || loop {
-            watch.look(&mut outlet)?;
-            outlet.end_round();
-            std::thread::sleep(args.interval.duration());
-        };
-        // Stopping at any moment is safe, since nothing is noted before it is stored.
-        tokio::select! {
-            () = signals.received() => Ok(Exit::Clean),
-            ended = tokio::task::spawn_blocking(follow) => ended.into_diagnostic()?,
-        }
-    })
+    let outlet = watch::Topic::connect(&connection, topic)?;
+    let state = watch::state_file(folder, args.state, topic)?;
+    let watch = Watch::new(folder, &state, Digest::of(&(&settings.brokers, topic)), verifier)?;
+    let folder = folder.to_string_lossy();
+    tracing::info!("sending what is new in {} to {}", Inert(&folder), Inert(topic));
+    watch::follow(watch, outlet, args.interval)
 }
 
 fn publish(
@@ -148,64 +134,4 @@ fn send(
     let key = files::key(verifier, bytes).inspect_err(|it| warn("is no proof", &it.reason));
     publisher.send(&receipt, key.unwrap_or_default().as_bytes(), Some(bytes));
     Some(receipt)
-}
-
-/// Where to note what was sent. It must not be taken for a file of proofs itself.
-fn state_file(folder: &Path, given: Option<PathBuf>, topic: &str) -> miette::Result<PathBuf> {
-    let state = given.unwrap_or_else(|| folder.join(format!(".shadowplan-published-{topic}")));
-    let real = |path: &Path| {
-        std::path::absolute(path).ok()?.ancestors().find_map(|it| it.canonicalize().ok())
-    };
-    let is_inside =
-        real(&state).zip(real(folder)).is_some_and(|(state, folder)| state.starts_with(folder));
-    if is_inside && !files::is_hidden(&state) {
-        bail!(
-            help = "start its name with a dot, or keep it elsewhere",
-            "--state is among the proofs"
-        );
-    }
-    Ok(state)
-}
-
-/// The topic, as a watch sees it.
-struct Topic {
-    connection: Connection,
-    name: String,
-    publisher: Publisher,
-    has_failed: bool,
-}
-
-impl Topic {
-    fn connect(connection: &Connection, name: &str) -> miette::Result<Self> {
-        let publisher = Publisher::connect(connection, name)?;
-        Ok(Self {
-            connection: connection.clone(),
-            name: name.to_owned(),
-            publisher,
-            has_failed: false,
-        })
-    }
-
-    /// Some failures leave a producer unusable, so any is a reason to start anew.
-    fn end_round(&mut self) {
-        if self.has_failed
-            && let Ok(fresh) = Self::connect(&self.connection, &self.name)
-        {
-            *self = fresh;
-        }
-    }
-}
-
-impl Outlet for Topic {
-    type Receipt = Receipt;
-
-    fn send(&mut self, receipt: &Receipt, key: &str, record: &[u8]) {
-        self.publisher.send(receipt, key.as_bytes(), Some(record));
-    }
-
-    fn confirm(&mut self, receipt: &Receipt) -> Result<(), String> {
-        let outcome = self.publisher.wait(receipt).map_err(|error| error.to_string());
-        self.has_failed |= outcome.is_err();
-        outcome
-    }
 }

@@ -1,0 +1,52 @@
+//! The demo's folder: the example configuration's policies, and trust roots for its key.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::cli::inputs::Inputs;
+use crate::document::{Document, LoadError};
+use crate::proof::{Limits, Signer};
+
+const TRUST_ROOTS: &str = "trust-roots.json";
+const BASELINE: &str = "baseline.yaml";
+const CANDIDATES: &str = "candidates";
+
+const POLICIES: [(&str, &str); 6] = [
+    (BASELINE, include_str!("../../../config/baseline.yaml")),
+    ("candidates/egress-only.yaml", include_str!("../../../config/candidates/egress-only.yaml")),
+    ("candidates/every-tool.yaml", include_str!("../../../config/candidates/every-tool.yaml")),
+    ("candidates/tidied-up.yaml", include_str!("../../../config/candidates/tidied-up.yaml")),
+    ("candidates/with-gates.yaml", include_str!("../../../config/candidates/with-gates.yaml")),
+    ("candidates/parts/gates.yaml", include_str!("../../../config/candidates/parts/gates.yaml")),
+];
+
+/// Writes the policies that are not there yet, and adds the key of `signer` to the trust roots.
+pub(super) fn write(folder: &Path, signer: &Signer) -> Result<(), LoadError> {
+    for (path, text) in POLICIES.map(|(name, text)| (folder.join(name), text)) {
+        if !path.exists() {
+            save(&path, text)?;
+        }
+    }
+    // Earlier keys stay, since a real broker still holds what they signed.
+    let path = folder.join(TRUST_ROOTS);
+    let mut roots: Vec<Value> =
+        if path.exists() { Document::read(&path)?.parse()? } else { Vec::new() };
+    roots.push(signer.trust_root());
+    save(&path, &format!("{:#}\n", Value::from(roots)))
+}
+
+fn save(path: &Path, text: &str) -> Result<(), LoadError> {
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder.and_then(|()| std::fs::write(path, text)).map_err(|error| LoadError::new(path, error))
+}
+
+pub(super) fn inputs(folder: &Path) -> Inputs {
+    Inputs {
+        trust_roots: Some(folder.join(TRUST_ROOTS)),
+        public_key: None,
+        baseline: Some(folder.join(BASELINE)),
+        candidates: vec![folder.join(CANDIDATES)],
+        limits: Limits::default(),
+    }
+}
