@@ -34,6 +34,7 @@ config: {}
 tokenSecret: ""
 # Secrets to mount, each at /run/secrets/shadowplan/NAME, for `{file: PATH}` in the configuration.
 secrets: []
+# More variables for the container, as in a pod's spec.
 env: []
 
 resources:
