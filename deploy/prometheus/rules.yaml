@@ -114,7 +114,7 @@ groups:
           description: A partition is stale or missing, or the broker does not answer.
           runbook: docs/alerts.md#shadowplanstreamstalled
 
-  # What the service cannot tell of itself.
+  # What the service cannot tell of itself, or not when it is cut off from its receivers too.
   - name: shadowplan.service
     rules:
       - alert: ShadowplanAbsent

@@ -19,6 +19,8 @@ pub(crate) enum AlertKind {
     NoDecisionPoints,
     ReloadFailed,
     StreamStalled,
+    /// About one instance, which tells of it whether or not it has the duty.
+    NotReady,
 }
 
 impl AlertKind {
@@ -58,6 +60,7 @@ impl AlertKind {
             Self::NoDecisionPoints => "ShadowplanNoDecisionPoints",
             Self::ReloadFailed => "ShadowplanReloadFailed",
             Self::StreamStalled => "ShadowplanStreamStalled",
+            Self::NotReady => "ShadowplanNotReady",
         }
     }
 
@@ -84,6 +87,7 @@ impl AlertKind {
             Self::NoDecisionPoints => "An agent's proofs hold no decision points",
             Self::ReloadFailed => "Changed files did not load",
             Self::StreamStalled => "The figures are falling behind the stream",
+            Self::NotReady => "An instance of shadowplan is not ready",
         }
     }
 }
@@ -105,6 +109,18 @@ pub(crate) struct Alert {
 }
 
 impl Alert {
+    pub fn not_ready(why: String) -> Self {
+        Self {
+            kind: AlertKind::NotReady,
+            candidate: None,
+            owner: None,
+            version: None,
+            description: why,
+            examples: Vec::new(),
+            rejected_records: Vec::new(),
+        }
+    }
+
     /// One line, with no text from a proof.
     pub fn summary(&self) -> String {
         let headline = self.kind.headline();

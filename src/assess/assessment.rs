@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::proportion::Proportion;
+use super::reason::{Cause, Reason};
 use super::{Snapshot, Standing, breaches, gaps};
 use crate::digest::Digest;
 use crate::shadow::Candidate;
@@ -39,51 +40,6 @@ impl Verdict {
             Self::Fail => "fail",
             Self::Inconclusive => "inconclusive",
         }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Reason {
-    pub cause: Cause,
-    /// One line, with no control characters.
-    pub text: String,
-}
-
-/// What a reason is about, for scripts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Cause {
-    WithinLimits,
-
-    BlastRadius,
-    AgentBlastRadius,
-    Relaxed,
-    OverCap,
-
-    OtherVersion,
-    Unverified,
-    ReloadFailed,
-    Suspended,
-    Lagging,
-    Uncovered,
-    Rejected,
-    Errors,
-    Conflicts,
-    Disagreements,
-    RepeatedRuns,
-    TooFewRuns,
-    TooFewHours,
-    ShareUnproven,
-    FoldedAgents,
-    UnexercisedRule,
-    NearMiss,
-    UnrecordedAttempts,
-    InferredLabels,
-}
-
-impl Cause {
-    pub(super) fn because(self, text: impl AsRef<str>) -> Reason {
-        Reason { cause: self, text: crate::text::Inert(text.as_ref()).to_string() }
     }
 }
 

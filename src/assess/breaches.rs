@@ -1,8 +1,8 @@
 //! The limits that a tally shows a candidate to have passed. Each one fails the assessment, and
 //! raises an alert.
 
-use super::assessment::{Cause, Reason};
 use super::proportion::Proportion;
+use super::reason::{Cause, Reason};
 use crate::policy::{Criteria, Expectation, Intent};
 use crate::shadow::{OTHER, Tally};
 use crate::text::{counted, grouped, percent};

@@ -1,8 +1,9 @@
 //! Which alerts a snapshot calls for. How long one must hold, and who is told, is decided elsewhere.
 
 use super::alert::{Alert, AlertKind, defanged};
-use super::assessment::{Reason, Verdict, assess};
+use super::assessment::{Verdict, assess};
 use super::drift::{Drift, drift};
+use super::reason::Reason;
 use super::{Snapshot, Standing, Stream, breaches, gaps};
 use crate::policy::{Change, Criteria};
 use crate::proof::Code;
@@ -84,6 +85,7 @@ impl Watch<'_> {
             AlertKind::NoDecisionPoints => self.agents_without_points(),
             AlertKind::ReloadFailed => self.stream.reload_error.clone(),
             AlertKind::StreamStalled => self.stall(),
+            AlertKind::NotReady => None,
         }?;
         let policy = Some(&self.candidate.policy).filter(|_| !self.is_baseline);
         let rejects = self.longest().detail().rejects.iter();

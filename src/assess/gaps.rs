@@ -1,6 +1,6 @@
 //! What the evidence lacks for a pass. Each gap says what is missing and how to get it.
 
-use super::assessment::{Cause, Reason};
+use super::reason::{Cause, Reason};
 use super::{PartitionState, Snapshot, Standing, Stream, breaches, coverage};
 use crate::policy::{Acceptable, Change, Criteria};
 use crate::shadow::{Candidate, Tally};

@@ -9,6 +9,7 @@ mod coverage;
 mod drift;
 mod gaps;
 mod proportion;
+mod reason;
 mod snapshot;
 mod source;
 #[cfg(test)]

@@ -61,6 +61,8 @@ pub(crate) struct PartitionStatus {
     pub state: PartitionState,
     /// Whether this instance reads it. Other figures come from their owners' checkpoints.
     pub is_owned: bool,
+    /// One past the last offset that was written, whether or not it can be read yet.
+    pub end: i64,
     /// Offsets that live reading has not reached.
     pub lag: u64,
     /// Kafka's timestamp of the last record that was counted.

@@ -17,9 +17,9 @@ pub(crate) trait Source: Send + Sync {
     /// on then knows of every record that was produced before the question.
     fn fresh_snapshot(&self) -> Arc<Snapshot>;
 
-    /// The same, after giving the figures a moment to take in those records. A pipeline that sends
-    /// proofs and then asks for an assessment gets one that has seen them.
-    fn settled_snapshot(&self) -> Arc<Snapshot>;
+    /// Whether the figures have taken in every record that `earlier` knew to be there. If they never
+    /// do, a partition goes stale.
+    fn has_counted(&self, earlier: &Snapshot) -> bool;
 
     /// Why this instance cannot answer for the group yet, if it cannot.
     fn unready(&self) -> Option<String>;

@@ -18,6 +18,8 @@ use crate::text::{Inert, with_causes};
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
 const REPORT_EVERY: Duration = Duration::from_secs(30);
+/// The service holds a pass back for up to two of its checkpoint intervals.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 const TOKEN_VARIABLE: &str = "SHADOWPLAN_TOKEN";
 
 /// Ask a running service whether a candidate may be enforced
@@ -69,7 +71,10 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
         Some(path) => Some(SecretSource::File(path).read(Path::new(""))?),
         None => SecretSource::Env(TOKEN_VARIABLE.to_owned()).read(Path::new("")).ok(),
     };
-    let client = Client::builder().build().map_err(|error| miette!("{}", with_causes(&error)))?;
+    let client = Client::builder()
+        .timeout(REQUEST_TIMEOUT)
+        .build()
+        .map_err(|error| miette!("{}", with_causes(&error)))?;
 
     let (start, patience) = (Instant::now(), args.wait.map_or(Duration::ZERO, Period::duration));
     let mut last_told = None::<Instant>;

@@ -50,7 +50,7 @@ impl Daemon {
         let notifier =
             Notifier::new(&config.alerts, &config.folder, &config.kafka.group, url.clone())?;
         let service = Service::start(&config.kafka, &config.folder, terms)?;
-        let source: Arc<dyn Source> = service.shared.clone();
+        let source = Arc::clone(&service.source);
         let router = http::router(Arc::clone(&source), &config.http, &config.folder, bound)?;
 
         let (stop, stopping) = watch::channel(false);
@@ -62,7 +62,7 @@ impl Daemon {
     }
 
     pub fn source(&self) -> Arc<dyn Source> {
-        self.service.shared.clone()
+        Arc::clone(&self.service.source)
     }
 
     /// Serves until a signal or `end`, and then stops cleanly.

@@ -55,13 +55,22 @@ struct Service {
 }
 
 impl Service {
-    /// Makes a response where blocking is allowed, so that the probes always get through.
+    /// Calls the source where blocking is allowed, so that the probes always get through.
+    async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&dyn Source) -> T + Send + 'static,
+    ) -> Result<T, Problem> {
+        let source = Arc::clone(&self.source);
+        tokio::task::spawn_blocking(move || question(&*source)).await.map_err(|_| {
+            Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "this failed; the log says why")
+        })
+    }
+
     async fn answer<R: IntoResponse>(
         self,
         make: impl FnOnce(&dyn Source) -> R + Send + 'static,
     ) -> Response {
-        let made = tokio::task::spawn_blocking(move || make(&*self.source).into_response()).await;
-        made.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+        self.ask(move |source| make(source).into_response()).await.into_response()
     }
 }
 

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::service::{Concern, Shared};
+use parking_lot::Mutex;
+
+use super::shared::{Concern, Shared};
 use super::survey::Survey;
 use crate::assess::{AlertDuty, Snapshot, Source, Stream, Work};
 use crate::digest::Digest;
@@ -13,13 +15,19 @@ use crate::period::now_ms;
 use crate::shadow::{Counts, Place, Windows};
 use crate::state::PartitionId;
 
-/// How long an answer waits for the log ends, or for the figures to reach them.
+/// How long an answer waits for the log ends.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) struct Answers {
+    shared: Arc<Shared>,
+    latest: Mutex<Option<(Freshness, Arc<Snapshot>)>>,
+}
 
 /// All that a snapshot's figures are made from. While it stays the same, so do they.
 #[derive(PartialEq)]
-pub(super) struct Freshness {
-    terms: usize,
+struct Freshness {
+    /// Its address, which the cached snapshot keeps from being used again.
+    lineup: usize,
     view: u64,
     survey: Arc<Survey>,
     knows_ends: bool,
@@ -28,22 +36,27 @@ pub(super) struct Freshness {
     reload_error: Option<String>,
 }
 
-impl Shared {
+impl Answers {
+    pub fn new(shared: &Arc<Shared>) -> Self {
+        Self { shared: Arc::clone(shared), latest: Mutex::default() }
+    }
+
     /// Whether the broker has just said where the partitions end.
     fn survey_now(&self) -> bool {
-        let is_reachable = !self.problems.lock().contains_key(&Concern::Broker);
-        is_reachable && self.surveyor.refresh(PATIENCE)
+        let is_reachable = !self.shared.problems.lock().contains_key(&Concern::Broker);
+        is_reachable && self.shared.surveyor.refresh(PATIENCE)
     }
 
     fn snapshot_with(&self, knows_ends: bool) -> Arc<Snapshot> {
         let mut latest = self.latest.lock();
         let (terms, survey, now_ms) =
-            (self.terms.load_full(), self.surveyor.latest.load_full(), now_ms());
-        let mut problems: Vec<String> = self.problems.lock().values().cloned().collect();
+            (self.shared.terms.load_full(), self.shared.surveyor.latest.load_full(), now_ms());
+        let mut problems: Vec<String> = self.shared.problems.lock().values().cloned().collect();
         problems.dedup();
+        problems.extend(survey.open_transactions.iter().map(ToString::to_string));
         let freshness = Freshness {
-            terms: Arc::as_ptr(&terms.lineup).addr(),
-            view: self.view.version(),
+            lineup: Arc::as_ptr(&terms.lineup).addr(),
+            view: self.shared.view.version(),
             knows_ends: knows_ends && survey.outcome == Some(Ok(())),
             survey,
             window_starts: terms
@@ -53,12 +66,12 @@ impl Shared {
                 .map(|window| Windows::start_ms(*window, now_ms))
                 .collect(),
             problems,
-            reload_error: self.reload_error.lock().clone(),
+            reload_error: self.shared.reload_error.lock().clone(),
         };
         if let Some((_, snapshot)) = latest.as_ref().filter(|(known, _)| *known == freshness) {
             return Arc::new(snapshot.at(now_ms));
         }
-        let summary = self.view.summarize(&terms, &freshness.survey.logs, now_ms);
+        let summary = self.shared.view.summarize(&terms, &freshness.survey.logs, now_ms);
         let stream = Stream {
             now_ms,
             windows: terms.windows.clone(),
@@ -74,7 +87,7 @@ impl Shared {
     }
 }
 
-impl Source for Shared {
+impl Source for Answers {
     fn snapshot(&self) -> Arc<Snapshot> {
         self.snapshot_with(true)
     }
@@ -83,32 +96,29 @@ impl Source for Shared {
         self.snapshot_with(self.survey_now())
     }
 
-    fn settled_snapshot(&self) -> Arc<Snapshot> {
-        let knows_ends = self.survey_now();
-        let (asked, deadline) = (self.surveyor.latest.load_full(), Instant::now() + PATIENCE);
-        while knows_ends && !self.view.has_reached(&asked.logs) && Instant::now() < deadline {
-            std::thread::sleep(PATIENCE / 100);
-        }
-        self.snapshot_with(knows_ends)
+    fn has_counted(&self, earlier: &Snapshot) -> bool {
+        let logs = &self.shared.surveyor.latest.load().logs;
+        earlier.stream.iter().flat_map(|stream| &stream.partitions).all(|then| {
+            let id = PartitionId { topic: Arc::clone(&then.topic), partition: then.partition };
+            // What a log no longer holds cannot be waited for.
+            logs.get(&id).is_none_or(|now| self.shared.view.has_reached(&id, then.end.min(now.end)))
+        })
     }
 
     fn unready(&self) -> Option<String> {
-        let problems = self.problems.lock();
-        let blocking =
-            problems.range(..=Concern::Reading).next().map(|(_, problem)| problem.clone());
-        let is_starting = !self.has_read_state.load(Ordering::Relaxed);
-        blocking
-            .or_else(|| is_starting.then(|| format!("connecting to {}", self.connection.brokers)))
+        let is_starting = !self.shared.has_read_state.load(Ordering::Relaxed);
+        let starting = || format!("connecting to {}", self.shared.connection.brokers);
+        self.shared.blocking_problem().or_else(|| is_starting.then(starting))
     }
 
     fn work(&self) -> Work {
-        self.work.lock().clone()
+        self.shared.work.lock().clone()
     }
 
     fn history(&self, fingerprint: Digest, window: usize) -> BTreeMap<i64, Counts> {
-        self.view.history(
-            &self.terms.load(),
-            &self.surveyor.latest.load().logs,
+        self.shared.view.history(
+            &self.shared.terms.load(),
+            &self.shared.surveyor.latest.load().logs,
             fingerprint,
             window,
             now_ms(),
@@ -117,19 +127,19 @@ impl Source for Shared {
 
     fn fetch(&self, place: &Place) -> Result<Option<Vec<u8>>, String> {
         // Whoever may look at runs must not be able to read this user's other topics.
-        if PartitionId::of(place).is_none_or(|(id, _)| !self.topics.contains(&id.topic)) {
+        if PartitionId::of(place).is_none_or(|(id, _)| !self.shared.topics.contains(&id.topic)) {
             return Ok(None);
         }
-        let fetched =
-            self.with_fetcher(|fetcher| fetcher.fetch(place)).map_err(|error| error.to_string())?;
+        let fetched = self.shared.with_fetcher(|fetcher| fetcher.fetch(place)).flatten();
+        let fetched = fetched.map_err(|error| error.to_string())?;
         Ok(fetched.map(|(proof, _)| proof))
     }
 
     fn alert_duty(&self) -> Option<AlertDuty> {
-        self.duty.current()
+        self.shared.duty.current()
     }
 
     fn store_alerts(&self, term: u64, state: Vec<u8>) {
-        self.duty.update(term, state);
+        self.shared.duty.update(term, state);
     }
 }

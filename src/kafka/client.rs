@@ -5,23 +5,17 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::{BaseConsumer, ConsumerContext};
+use rdkafka::consumer::BaseConsumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{ClientConfig, ClientContext};
 
+use super::error::{Complaints, KafkaError, is_about_connection, is_about_missing_topic};
 use super::settings::{Property, Settings};
 use crate::secret::Secret;
-use crate::text::Inert;
 
 /// How long a question to the broker may take.
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// What went wrong, in words for the operator.
-#[derive(Clone, Debug, PartialEq, thiserror::Error, miette::Diagnostic)]
-#[error("{}", Inert(.0))]
-pub(crate) struct KafkaError(pub(super) String);
 
 type Properties = &'static [(&'static str, &'static str)];
 
@@ -114,11 +108,10 @@ impl Connection {
     }
 
     /// A consumer that is told its partitions, and never joins the group.
-    pub(super) fn consumer(
+    pub(super) fn lone_consumer(
         &self,
-        tuning: &[(&str, &str)],
+        mut config: ClientConfig,
     ) -> Result<BaseConsumer<Complaints>, KafkaError> {
-        let mut config = self.consumer_config(tuning);
         for key in ["group.protocol", "group.instance.id", "group.remote.assignor"] {
             config.remove(key);
         }
@@ -174,15 +167,10 @@ impl Connection {
         complaints: &Complaints,
     ) -> KafkaError {
         let brokers = &self.brokers;
-        KafkaError(match (code, complaints.latest.lock().as_ref()) {
+        KafkaError(match (code, complaints.latest()) {
             (Some(code), _) if is_about_missing_topic(code) => {
                 format!(
                     "the topic `{topic}` does not exist on {brokers}; create it, or check its name"
-                )
-            }
-            (Some(Code::BadMessage | Code::BadCompression | Code::NotImplemented), _) => {
-                format!(
-                    "a record batch in `{topic}` is corrupt, which blocks the partition that lags"
                 )
             }
             (Some(Code::TopicAuthorizationFailed), _) => {
@@ -208,60 +196,3 @@ impl Connection {
         })
     }
 }
-
-pub(super) fn code(error: rdkafka::error::KafkaError) -> Code {
-    error.rdkafka_error_code().unwrap_or(Code::Unknown)
-}
-
-pub(super) fn is_about_missing_topic(code: Code) -> bool {
-    matches!(code, Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownPartition)
-}
-
-/// Whether the error says only that the broker did not answer.
-pub(super) fn is_about_connection(code: Code) -> bool {
-    use Code::*;
-    matches!(
-        code,
-        BrokerTransportFailure
-            | AllBrokersDown
-            | OperationTimedOut
-            | TimedOutQueue
-            | MessageTimedOut
-            | Resolve
-            | Authentication
-            | SSL
-    )
-}
-
-/// Keeps the reason that librdkafka last gave for a failed connection, which its errors lack.
-#[derive(Default)]
-pub(super) struct Complaints {
-    latest: Mutex<Option<(Code, String)>>,
-}
-
-impl Complaints {
-    pub fn forget(&self) {
-        *self.latest.lock() = None;
-    }
-}
-
-impl ClientContext for Complaints {
-    // Each of several clients repeats itself on every retry. Problems are logged once, elsewhere.
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!("librdkafka: {facility} {message}");
-    }
-
-    fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
-        tracing::debug!("librdkafka: {error}: {reason}");
-        let code = error.rdkafka_error_code();
-        if let Some(code) =
-            code.filter(|code| is_about_connection(*code) && *code != Code::AllBrokersDown)
-        {
-            // How long it took differs each time, and would make one problem look like many.
-            let reason = reason.split(" (after ").next().unwrap_or(reason);
-            *self.latest.lock() = Some((code, reason.to_owned()));
-        }
-    }
-}
-
-impl ConsumerContext for Complaints {}

@@ -60,9 +60,11 @@ impl Duty {
         state.current.is_some() && state.may_store && !state.is_stored
     }
 
-    /// The state to store with `id`'s checkpoint, if there is any.
-    pub fn unstored(&self, id: &PartitionId) -> Option<Vec<u8>> {
-        (*id == self.partition && self.has_unstored()).then_some(())?;
+    /// The state to store with `id`'s checkpoint, if there is any. It then counts as stored.
+    pub fn take_unstored(&self, id: &PartitionId) -> Option<Vec<u8>> {
+        if *id != self.partition || !self.has_unstored() {
+            return None;
+        }
         let mut state = self.state.lock();
         state.is_stored = true;
         state.latest.clone()

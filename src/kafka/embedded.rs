@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
 
-use super::client::KafkaError;
+use super::error::KafkaError;
 
 /// It lives until the process ends, so that no client sees it go.
 pub(crate) struct EmbeddedBroker(ManuallyDrop<MockCluster<'static, DefaultProducerContext>>);

@@ -3,20 +3,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::client::{Connection, KafkaError};
+use super::client::Connection;
+use super::error::KafkaError;
+use super::feed::{Feed, Filled};
 use super::findings::Outbox;
 use super::keeper::Keeper;
 use super::logs::Logs;
 use super::member::{Member, Rebalance};
-use super::reader::{Pace, ReadError, Reader};
-use super::service::{Concern, Shared};
+use super::reader::Pace;
 use super::settings::Settings;
+use super::shared::{Concern, Shared};
 use super::store::Store;
 use crate::period::now_ms;
 use crate::shadow::{Merge, Wave, Windows};
-use crate::state::{Entry, Holder, Key, Lane, PartitionId, Stored, Terms};
+use crate::state::{Absorbed, Entry, Holder, Key, Lane, PartitionId, Stored, Terms};
 use crate::text::counted;
 
 /// The longest that a step waits for records.
@@ -29,19 +32,14 @@ pub(super) struct Engine {
     terms: Arc<Terms>,
     holder: Holder,
     logs: Logs,
-    live: Reader,
-    backfill: Reader,
+    live: Feed,
+    backfill: Feed,
     /// Absent in stateless mode.
     group: Option<Group>,
     outbox: Option<Outbox>,
-    /// Partitions that are this instance's, and wait for [`Holder::take_over`].
-    unsettled: BTreeSet<PartitionId>,
     /// Whether the view lacks checkpoints that the state topic may hold.
-    needs_reading: bool,
+    must_read_state: bool,
     retry_at: Instant,
-    /// By lane. librdkafka reports a failure once and never its end, so one is kept until a record
-    /// comes, and shown while there is something to read.
-    read_failures: [Option<KafkaError>; 2],
     wave: Wave,
 }
 
@@ -72,19 +70,17 @@ impl Engine {
             connection: connection.clone(),
             terms: shared.terms.load_full(),
             holder: Holder::new(Arc::clone(&shared.view)),
-            logs: Logs::new(connection)?,
-            live: Reader::new(connection, Pace::Live)?,
-            backfill: Reader::new(connection, Pace::History)?,
+            logs: Logs::readable(connection)?,
+            live: Feed::new(connection, Pace::Live)?,
+            backfill: Feed::new(connection, Pace::History)?,
             group: store.map(group).transpose()?,
             outbox: settings
                 .findings_topic
                 .as_deref()
                 .map(|topic| Outbox::new(connection, topic))
                 .transpose()?,
-            unsettled: BTreeSet::new(),
-            needs_reading: true,
+            must_read_state: true,
             retry_at: Instant::now(),
-            read_failures: [None, None],
             wave: Wave::default(),
         })
     }
@@ -110,14 +106,19 @@ impl Engine {
             }
             self.shared.note(Concern::TakingOver, settled.err());
         }
-        if !self.deliver_findings() || self.needs_reading {
+        if !self.deliver_findings() || self.must_read_state {
             std::thread::sleep(WAIT / 10);
             return Ok(());
         }
-        self.live.steer(self.holder.starts(Lane::Live, &self.terms))?;
-        self.backfill.steer(self.holder.starts(Lane::Backfill, &self.terms))?;
-        self.read(Lane::Live, if self.backfill.is_idle() { WAIT } else { Duration::ZERO });
-        self.read(Lane::Backfill, if self.backfill.is_idle() { Duration::ZERO } else { WAIT / 25 });
+        self.steer(Lane::Live)?;
+        self.steer(Lane::Backfill)?;
+        self.note_obstacles();
+        let (live_wait, backfill_wait) = match self.backfill.is_idle() {
+            true => (WAIT, Duration::ZERO),
+            false => (Duration::ZERO, WAIT / 25),
+        };
+        self.read(Lane::Live, live_wait)?;
+        self.read(Lane::Backfill, backfill_wait)?;
 
         if self.deliver_findings()
             && let Some(Group { member, keeper, .. }) = &mut self.group
@@ -135,12 +136,6 @@ impl Engine {
         self.holder.owned().cloned().collect()
     }
 
-    /// Stops reading each partition until it has been taken over again.
-    fn unsettle(&mut self) {
-        self.holder.pause();
-        self.unsettled.extend(self.owned());
-    }
-
     /// Moves to new terms, once what was counted under the old ones is stored.
     fn follow_terms(&mut self) {
         let terms = self.shared.terms.load_full();
@@ -148,10 +143,10 @@ impl Engine {
             return;
         }
         self.store_now(&self.owned());
-        self.unsettle();
+        self.holder.unsettle();
         self.shared.view.unload_all_but(&terms);
         self.shared.work.lock().counts.retain(|fingerprint, _| terms.has(*fingerprint));
-        (self.terms, self.needs_reading) = (terms, true);
+        (self.terms, self.must_read_state) = (terms, true);
     }
 
     fn follow_group(&mut self) -> Result<(), KafkaError> {
@@ -189,7 +184,6 @@ impl Engine {
             tracing::info!("gained {}", counted(partitions.len() as u64, "partition"));
         }
         partitions.iter().for_each(|id| self.holder.claim(id));
-        self.unsettled.extend(partitions);
     }
 
     fn release(&mut self, partitions: &[PartitionId]) {
@@ -198,7 +192,6 @@ impl Engine {
         }
         for id in partitions {
             self.holder.release(id);
-            self.unsettled.remove(id);
             self.shared.duty.end(id);
         }
         // No later checkpoint would clear this.
@@ -210,17 +203,16 @@ impl Engine {
     /// Notices logs that were replaced and, with no group to do so, partitions that come and go.
     fn follow_logs(&mut self) -> Result<(), KafkaError> {
         let survey = self.shared.surveyor.latest.load();
-        let mut replaced = self.holder.replaced(|id| Some(survey.logs.get(id)?.log));
-        replaced.retain(|id| !self.unsettled.contains(id));
-        if !replaced.is_empty() {
+        if self.holder.is_any_replaced(|id| Some(survey.logs.get(id)?.log)) {
             // librdkafka keeps the old log's leader epochs, and would wait for them to return.
-            self.live = Reader::new(&self.connection, Pace::Live)?;
-            self.backfill = Reader::new(&self.connection, Pace::History)?;
-            self.unsettle();
+            self.live = Feed::new(&self.connection, Pace::Live)?;
+            self.backfill = Feed::new(&self.connection, Pace::History)?;
+            self.holder.unsettle();
             self.shared.surveyor.refresh(RETRY);
         }
         if self.group.is_none() {
-            let held: BTreeSet<_> = self.holder.owned().chain(&self.unsettled).cloned().collect();
+            let held: BTreeSet<_> =
+                self.holder.owned().chain(self.holder.unsettled()).cloned().collect();
             self.gain(survey.logs.keys().filter(|id| !held.contains(id)).cloned().collect());
             self.release(
                 &held.into_iter().filter(|id| !survey.logs.contains_key(id)).collect::<Vec<_>>(),
@@ -242,13 +234,13 @@ impl Engine {
                     .member
                     .join(&self.shared.topics.iter().map(|topic| &**topic).collect::<Vec<_>>())?;
                 group.has_joined = true;
-                self.shared.state_topic_is_ready();
+                self.shared.state_topic_prepared.get_or_init(|| ());
             }
         }
         // A topic that is away does not hold up the others.
-        let partitions = self.unsettled.iter().filter(|id| survey.answered.contains(&id.topic));
+        let partitions = self.holder.unsettled().filter(|id| survey.answered.contains(&id.topic));
         let partitions: Vec<PartitionId> = partitions.cloned().collect();
-        if self.needs_reading || !partitions.is_empty() {
+        if self.must_read_state || !partitions.is_empty() {
             self.take_over(&partitions)?;
         }
         Ok(())
@@ -265,14 +257,14 @@ impl Engine {
             bounds.extend(self.logs.bounds(topic, Some(since_ms))?);
         }
         for id in partitions {
-            self.unsettled.remove(id);
             // A topic that came back with fewer partitions. The group will revoke this one.
             let Some(&bounds) = bounds.get(id) else {
                 self.holder.release(id);
                 continue;
             };
             let own = stored.extract_if(.., |key, _| key.partition() == Some(id)).collect();
-            let first_stamp_ms = || self.shared.first_stamp_ms(id, bounds.start);
+            let first_stamp_ms =
+                || self.shared.with_fetcher(|it| it.first_stamp_ms(id, bounds.start)).ok()?;
             let damage =
                 self.holder.take_over(id, own, bounds, &self.terms, now_ms, first_stamp_ms);
             if let Some(voided) = damage.voided {
@@ -292,8 +284,8 @@ impl Engine {
             }
         }
         self.shared.view.follow(stored, &self.terms);
-        self.needs_reading = false;
-        self.shared.has_read_state();
+        self.must_read_state = false;
+        self.shared.has_read_state.store(true, Ordering::Relaxed);
         Ok(())
     }
 
@@ -309,33 +301,47 @@ impl Engine {
         }
     }
 
-    fn read(&mut self, lane: Lane, wait: Duration) {
-        let (reader, concern) = match lane {
-            Lane::Live => (&self.live, Concern::Reading),
-            Lane::Backfill => (&self.backfill, Concern::Backfilling),
-        };
-        self.wave.clear();
-        let filled = reader.fill(&mut self.wave, wait, |_, _| true);
-        let absorbed = self.holder.absorb(
-            lane,
-            &self.wave,
-            &reader.passed(),
-            &self.terms,
-            now_ms(),
-            self.outbox.is_some(),
-        );
-        let is_reading = reader.is_idle() || !self.wave.records().is_empty();
-        let failure = &mut self.read_failures[lane as usize];
-        match filled {
-            Err(ReadError::Other(error)) => *failure = Some(error),
-            Ok(()) if is_reading => *failure = None,
-            Err(ReadError::OutOfRange) => self.unsettle(),
-            // The survey reports a missing topic, and knows when it is back.
-            Ok(()) | Err(ReadError::NoTopic(_)) => {}
+    fn feed(&mut self, lane: Lane) -> &mut Feed {
+        match lane {
+            Lane::Live => &mut self.live,
+            Lane::Backfill => &mut self.backfill,
         }
-        let failure = self.read_failures[lane as usize].as_ref();
-        self.shared.note(concern, failure.filter(|_| lane == Lane::Backfill || self.is_behind()));
+    }
 
+    fn steer(&mut self, lane: Lane) -> Result<(), KafkaError> {
+        let (starts, shared) = (self.holder.starts(lane, &self.terms), Arc::clone(&self.shared));
+        self.feed(lane).steer(starts, |id, offset| {
+            shared.with_fetcher(|fetcher| fetcher.corruption_at(id, offset)).ok()?
+        })
+    }
+
+    fn note_obstacles(&self) {
+        let (live, backfill) = (&self.live, &self.backfill);
+        // A failure that no record has cleared matters only while there is something to read.
+        self.shared.note(Concern::Reading, live.failure().filter(|_| self.is_behind()));
+        self.shared.note(Concern::Backfilling, backfill.failure());
+        self.shared.note(Concern::Corruption, live.corruption().or(backfill.corruption()));
+    }
+
+    fn read(&mut self, lane: Lane, wait: Duration) -> Result<(), KafkaError> {
+        let mut wave = std::mem::take(&mut self.wave);
+        wave.clear();
+        let Filled { passed, is_out_of_range } = self.feed(lane).fill(&mut wave, wait)?;
+        let with_findings = self.outbox.is_some();
+        let absorbed =
+            self.holder.absorb(lane, &wave, &passed, &self.terms, now_ms(), with_findings);
+        self.wave = wave;
+        if is_out_of_range {
+            self.holder.unsettle();
+        }
+        self.record_work(lane, &absorbed);
+        if let Some(outbox) = &mut self.outbox {
+            outbox.add(absorbed.findings, &self.terms.lineup);
+        }
+        Ok(())
+    }
+
+    fn record_work(&self, lane: Lane, absorbed: &Absorbed) {
         let mut work = self.shared.work.lock();
         work.verifying += absorbed.verifying;
         work.judging += absorbed.judging;
@@ -348,16 +354,12 @@ impl Engine {
                 work.evidence.merge(&tally.evidence);
             }
         }
-        drop(work);
-        if let Some(outbox) = &mut self.outbox {
-            outbox.add(absorbed.findings, &self.terms.lineup);
-        }
     }
 
     fn is_behind(&self) -> bool {
-        let mut logs = self.shared.surveyor.latest.load().logs.clone();
-        logs.retain(|id, _| self.holder.owned().any(|owned| owned == id));
-        !self.shared.view.has_reached(&logs)
+        let logs = &self.shared.surveyor.latest.load().logs;
+        let is_read = |id| logs.get(id).is_none_or(|log| self.shared.view.has_reached(id, log.end));
+        !self.holder.owned().all(is_read)
     }
 
     /// Whether every finding so far has arrived, which is when counts may be stored.

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::client::{Connection, KafkaError};
+use super::client::Connection;
+use super::error::KafkaError;
 use super::publisher::{Publisher, Receipt};
 use crate::shadow::{Finding, Lineup, Place};
 use crate::state::PartitionId;
@@ -16,21 +17,13 @@ use crate::state::PartitionId;
 const CHANGES_PER_RECORD: usize = 200;
 
 pub(super) struct Outbox {
-    connection: Connection,
-    topic: String,
     publisher: Publisher,
     unsent: BTreeMap<String, Value>,
 }
 
 impl Outbox {
     pub fn new(connection: &Connection, topic: &str) -> Result<Self, KafkaError> {
-        let publisher = Publisher::new(connection, topic, None)?;
-        Ok(Self {
-            connection: connection.clone(),
-            topic: topic.to_owned(),
-            publisher,
-            unsent: BTreeMap::new(),
-        })
+        Ok(Self { publisher: Publisher::new(connection, topic, None)?, unsent: BTreeMap::new() })
     }
 
     pub fn add(&mut self, findings: Vec<Finding>, lineup: &Lineup) {
@@ -75,12 +68,7 @@ impl Outbox {
 
     /// Sends what is waiting, and keeps it if any of it fails.
     pub fn deliver(&mut self) -> Result<(), KafkaError> {
-        if self.is_empty() {
-            return Ok(());
-        }
-        if self.publisher.is_broken() {
-            self.publisher = Publisher::new(&self.connection, &self.topic, None)?;
-        }
+        self.publisher.renew_if_broken()?;
         let receipt = Receipt::default();
         for (key, record) in &self.unsent {
             self.publisher.send(&receipt, key.as_bytes(), Some(record.to_string().as_bytes()));

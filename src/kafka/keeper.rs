@@ -6,28 +6,34 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::client::{Connection, KafkaError};
+use super::client::Connection;
+use super::error::KafkaError;
 use super::logs::Logs;
 use super::member::Member;
 use super::publisher::{Publisher, Receipt};
 use super::reader::Pace;
-use super::service::{Concern, Shared};
+use super::shared::{Concern, Shared};
 use super::store::{Bookmark, Store};
 use crate::period::now_ms;
 use crate::state::{Entry, Holder, Key, PartitionId, Stored, Terms, View, Writes};
 
 pub(super) struct Keeper {
     shared: Arc<Shared>,
-    connection: Connection,
     store: Arc<Store>,
     bookmark: Bookmark,
     publisher: Publisher,
     interval: Duration,
     schedules: BTreeMap<PartitionId, Schedule>,
     /// At most one for each partition, so that an older checkpoint never overtakes a newer one.
-    in_flight: BTreeMap<PartitionId, (Receipt, Option<i64>)>,
+    in_flight: BTreeMap<PartitionId, InFlight>,
     /// Whether the state topic is known to be in order.
     is_prepared: bool,
+}
+
+struct InFlight {
+    receipt: Receipt,
+    /// The offset to commit once it has arrived.
+    reached: Option<i64>,
 }
 
 struct Schedule {
@@ -44,7 +50,6 @@ impl Keeper {
     ) -> Result<Self, KafkaError> {
         Ok(Self {
             shared: Arc::clone(shared),
-            connection: connection.clone(),
             store: Arc::clone(store),
             bookmark: store.bookmark(Pace::History)?,
             publisher: Publisher::new(connection, &store.id.topic, Some(store.id.partition))?,
@@ -122,11 +127,11 @@ impl Keeper {
     fn store(&mut self, id: &PartitionId, holder: &mut Holder, terms: &Terms) -> bool {
         let start = Instant::now();
         let (mut writes, reached) = holder.unstored(id, terms, now_ms()).unzip();
-        if let Some(state) = self.shared.duty.unstored(id) {
+        if let Some(state) = self.shared.duty.take_unstored(id) {
             writes.get_or_insert_default().push((Key::Alerts, Some(Entry::Alerts(state.into()))));
         }
         let Some(writes) = writes else { return false };
-        self.in_flight.insert(id.clone(), (self.send(writes), reached));
+        self.in_flight.insert(id.clone(), InFlight { receipt: self.send(writes), reached });
         self.shared.work.lock().storing += start.elapsed();
         true
     }
@@ -151,41 +156,34 @@ impl Keeper {
 
     /// Acts on the checkpoints whose outcome is known, or with `waits` on all of them.
     pub fn settle(&mut self, holder: &mut Holder, terms: &Terms, member: &Member, waits: bool) {
-        for (id, (receipt, reached)) in std::mem::take(&mut self.in_flight) {
+        for (id, sent) in std::mem::take(&mut self.in_flight) {
             let outcome = if waits {
-                Some(self.publisher.wait(&receipt))
+                Some(self.publisher.wait(&sent.receipt))
             } else {
-                self.publisher.outcome(&receipt)
+                self.publisher.outcome(&sent.receipt)
             };
-            match &outcome {
-                None => drop(self.in_flight.insert(id, (receipt, reached))),
-                Some(Ok(())) => {
+            let Some(outcome) = outcome else {
+                self.in_flight.insert(id, sent);
+                continue;
+            };
+            match outcome {
+                Ok(()) => {
                     self.shared.work.lock().checkpoints_stored += 1;
-                    reached.into_iter().for_each(|offset| member.commit(&id, offset));
+                    sent.reached.into_iter().for_each(|offset| member.commit(&id, offset));
                 }
-                Some(Err(_)) => {
+                Err(_) => {
                     self.shared.work.lock().checkpoints_failed += 1;
                     self.shared.duty.store_again(&id);
                     holder.store_again(&id, terms, true);
                     self.is_prepared = false;
                 }
             }
-            if let Some(outcome) = outcome {
-                self.shared.note(
-                    Concern::Storing,
-                    outcome.err().map(|error| format!("cannot store checkpoints: {error}")),
-                );
-            }
+            let problem = outcome.err().map(|error| format!("cannot store checkpoints: {error}"));
+            self.shared.note(Concern::Storing, problem);
         }
-        if self.in_flight.is_empty()
-            && self.publisher.is_broken()
-            && let Ok(publisher) = Publisher::new(
-                &self.connection,
-                &self.store.id.topic,
-                Some(self.store.id.partition),
-            )
-        {
-            self.publisher = publisher;
+        if self.in_flight.is_empty() {
+            // Until this works, each checkpoint fails and says so.
+            self.publisher.renew_if_broken().ok();
         }
     }
 }

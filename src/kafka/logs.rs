@@ -8,9 +8,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::client::{
-    Complaints, Connection, KafkaError, REQUEST_TIMEOUT, code, is_about_missing_topic,
-};
+use super::client::{Connection, REQUEST_TIMEOUT};
+use super::error::{Complaints, KafkaError, code, is_about_missing_topic};
 use super::topic_id;
 use crate::state::{Bounds, LogId, PartitionId};
 
@@ -21,12 +20,25 @@ pub(super) struct Logs {
 }
 
 impl Logs {
-    pub fn new(connection: &Connection) -> Result<Self, KafkaError> {
-        Ok(Self { connection: connection.clone(), consumer: connection.consumer(&[])? })
+    /// Logs as a reader sees them: each ends where its oldest open transaction begins.
+    pub fn readable(connection: &Connection) -> Result<Self, KafkaError> {
+        Self::new(connection, "read_committed")
+    }
+
+    /// Logs with all that has been written. Behind an open transaction there can be any number of
+    /// committed records, so only these ends say whether some figure is complete.
+    pub fn written(connection: &Connection) -> Result<Self, KafkaError> {
+        Self::new(connection, "read_uncommitted")
+    }
+
+    fn new(connection: &Connection, isolation: &str) -> Result<Self, KafkaError> {
+        let mut config = connection.consumer_config(&[]);
+        config.set("isolation.level", isolation);
+        Ok(Self { connection: connection.clone(), consumer: connection.lone_consumer(config)? })
     }
 
     /// The bounds of every partition of `topic`. `window_start` is the first offset at or after
-    /// `since_ms`, or the start if no time is given. An open transaction holds the end back.
+    /// `since_ms`, or the start if no time is given.
     pub fn bounds(
         &self,
         topic: &Arc<str>,
@@ -40,6 +52,18 @@ impl Logs {
         bounds
             .inspect(|_| complaints.forget())
             .map_err(|code| self.connection.explain(Some(code), topic, complaints))
+    }
+
+    /// Names a partition of `topic` in which these logs end short of the offset that is `wanted`.
+    pub fn open_transaction(
+        &self,
+        topic: &Arc<str>,
+        wanted: impl Fn(&PartitionId) -> Option<i64>,
+    ) -> Result<Option<KafkaError>, KafkaError> {
+        let held = self.bounds(topic, None)?.into_iter().find(|(id, it)| Some(it.end) < wanted(id));
+        Ok(held.map(|(id, Bounds { end, .. })| {
+            KafkaError(format!("an open transaction holds back {id} from offset {end} on"))
+        }))
     }
 
     /// Whether `topic` is known not to exist.

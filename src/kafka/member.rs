@@ -10,9 +10,8 @@ use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
-use super::client::{
-    Complaints, Connection, KafkaError, is_about_connection, is_about_missing_topic,
-};
+use super::client::Connection;
+use super::error::{Complaints, KafkaError, is_about_connection, is_about_missing_topic};
 use crate::state::PartitionId;
 
 pub(super) struct Member {

@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rdkafka::ClientContext;
-use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 
-use super::client::{Complaints, Connection, KafkaError, code};
+use super::client::Connection;
+use super::error::{Complaints, KafkaError, code};
 use super::logs::Logs;
 
 const PAUSE: Duration = Duration::from_millis(1);
@@ -20,7 +19,7 @@ pub(crate) struct Publisher {
     topic: String,
     /// Absent where the key is to choose.
     partition: Option<i32>,
-    producer: BaseProducer<Deliveries>,
+    producer: BaseProducer<Complaints>,
 }
 
 /// Follows a set of records to the broker.
@@ -28,7 +27,7 @@ pub(crate) struct Publisher {
 pub(crate) struct Receipt(Arc<Pending>);
 
 #[derive(Default)]
-struct Pending {
+pub(super) struct Pending {
     records: AtomicUsize,
     failure: Mutex<Option<Code>>,
 }
@@ -36,7 +35,7 @@ struct Pending {
 impl Publisher {
     /// A publisher to a topic that is known to exist, where each record's key picks its partition.
     pub fn connect(connection: &Connection, topic: &str) -> Result<Self, KafkaError> {
-        Logs::new(connection)?.bounds(&topic.into(), None)?;
+        Logs::readable(connection)?.bounds(&topic.into(), None)?;
         Self::new(connection, topic, None)
     }
 
@@ -55,7 +54,7 @@ impl Publisher {
             ("compression.type", "zstd"),
             ("compression.level", "1"),
         ]);
-        let producer = connection.create(&config, Deliveries::default())?;
+        let producer = connection.create(&config, Complaints::default())?;
         Ok(Self { connection: connection.clone(), topic: topic.to_owned(), partition, producer })
     }
 
@@ -77,15 +76,16 @@ impl Publisher {
     /// Whether the broker has stored every record of `receipt`, once that is known.
     pub fn outcome(&self, receipt: &Receipt) -> Option<Result<(), KafkaError>> {
         // Each poll serves one event, and the count includes those that wait to be served.
-        let mut waiting = i32::MAX;
-        while self.producer.in_flight_count()
-            < std::mem::replace(&mut waiting, self.producer.in_flight_count())
-        {
+        loop {
+            let waiting = self.producer.in_flight_count();
             self.producer.poll(Duration::ZERO);
+            if self.producer.in_flight_count() >= waiting {
+                break;
+            }
         }
         (receipt.0.records.load(Ordering::Acquire) == 0).then(|| match *receipt.0.failure.lock() {
             None => Ok(()),
-            code => Err(self.connection.explain(code, &self.topic, &self.producer.context().0)),
+            code => Err(self.connection.explain(code, &self.topic, self.producer.context())),
         })
     }
 
@@ -99,9 +99,12 @@ impl Publisher {
         }
     }
 
-    /// Whether this publisher has failed for good, and needs replacing.
-    pub(super) fn is_broken(&self) -> bool {
-        self.producer.client().fatal_error().is_some()
+    /// Replaces a producer that has failed for good. No receipt may be waiting for its outcome.
+    pub(super) fn renew_if_broken(&mut self) -> Result<(), KafkaError> {
+        if self.producer.client().fatal_error().is_some() {
+            *self = Self::new(&self.connection, &self.topic, self.partition)?;
+        }
+        Ok(())
     }
 }
 
@@ -114,20 +117,7 @@ impl Pending {
     }
 }
 
-#[derive(Default)]
-struct Deliveries(Complaints);
-
-impl ClientContext for Deliveries {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.0.log(level, facility, message);
-    }
-
-    fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
-        self.0.error(error, reason);
-    }
-}
-
-impl ProducerContext for Deliveries {
+impl ProducerContext for Complaints {
     type DeliveryOpaque = Arc<Pending>;
 
     fn delivery(&self, result: &DeliveryResult, pending: Arc<Pending>) {

@@ -9,8 +9,9 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::client::{
-    Complaints, Connection, KafkaError, is_about_connection, is_about_missing_topic,
+use super::client::Connection;
+use super::error::{
+    Complaints, KafkaError, is_about_connection, is_about_corruption, is_about_missing_topic,
 };
 use crate::shadow::{Place, Wave};
 use crate::state::{PartitionId, Start};
@@ -31,6 +32,9 @@ pub(super) enum Pace {
 pub(super) enum ReadError {
     /// Some partition's offset is no longer in its log. librdkafka does not say which.
     OutOfRange,
+    /// Some partition's next batch is corrupt. librdkafka does not say which, and may go on behind
+    /// it, so nothing more is to be taken from where the reader stands.
+    Corrupt(KafkaError),
     /// The broker does not know a topic, which it also says while it starts or stops.
     NoTopic(KafkaError),
     Other(KafkaError),
@@ -42,7 +46,9 @@ impl From<ReadError> for KafkaError {
             ReadError::OutOfRange => {
                 Self("records were removed from the topic while it was being read".to_owned())
             }
-            ReadError::NoTopic(error) | ReadError::Other(error) => error,
+            ReadError::Corrupt(error) | ReadError::NoTopic(error) | ReadError::Other(error) => {
+                error
+            }
         }
     }
 }
@@ -76,7 +82,8 @@ impl Reader {
                 ("max.partition.fetch.bytes", "1"),
             ],
         };
-        let consumer = connection.consumer(&[&common, own].concat())?;
+        let consumer =
+            connection.lone_consumer(connection.consumer_config(&[&common, own].concat()))?;
         Ok(Self { connection: connection.clone(), consumer, assigned: BTreeMap::new() })
     }
 
@@ -84,7 +91,7 @@ impl Reader {
         self.assigned.is_empty()
     }
 
-    /// Reads exactly these partitions from now on, restarting those whose ticket has changed.
+    /// Reads exactly these partitions from now on, restarting those whose start has changed.
     pub fn steer(&mut self, wanted: BTreeMap<PartitionId, Start>) -> Result<(), KafkaError> {
         if wanted == self.assigned {
             return Ok(());
@@ -121,6 +128,10 @@ impl Reader {
                 // librdkafka looks for a coordinator even though a reader needs none.
                 Some(code)
                     if is_about_connection(code) || code == Code::GroupAuthorizationFailed => {}
+                Some(code) if is_about_corruption(code) => {
+                    let text = format!("a record batch in `{}` is corrupt", self.topics());
+                    return Err(ReadError::Corrupt(KafkaError(text)));
+                }
                 Some(code) if is_about_missing_topic(code) => {
                     return Err(ReadError::NoTopic(self.explain(error)));
                 }
@@ -130,9 +141,13 @@ impl Reader {
     }
 
     pub fn explain(&self, code: Option<Code>) -> KafkaError {
+        self.connection.explain(code, &self.topics(), self.consumer.context())
+    }
+
+    fn topics(&self) -> String {
         let mut topics: Vec<&str> = self.assigned.keys().map(|id| &*id.topic).collect();
         topics.dedup();
-        self.connection.explain(code, &topics.join("` or `"), self.consumer.context())
+        topics.join("` or `")
     }
 
     /// Adds what has arrived to `wave`, waiting up to `timeout` for the first record. Records that
@@ -175,6 +190,15 @@ impl Reader {
                 _ => None,
             };
         self.assigned.keys().filter_map(position).collect()
+    }
+
+    /// Where each partition would have to start again for nothing to be left out.
+    pub fn positions(&self) -> BTreeMap<PartitionId, Start> {
+        let passed = self.passed();
+        let position = |(id, &Start { ticket, offset }): (&PartitionId, &Start)| {
+            (id.clone(), Start { ticket, offset: passed.get(id).copied().unwrap_or(offset) })
+        };
+        self.assigned.iter().map(position).collect()
     }
 }
 

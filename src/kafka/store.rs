@@ -9,7 +9,8 @@ use rdkafka::Message;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use super::client::{Complaints, Connection, KafkaError, REQUEST_TIMEOUT};
+use super::client::{Connection, REQUEST_TIMEOUT};
+use super::error::{Complaints, KafkaError};
 use super::logs::Logs;
 use super::reader::{Pace, Reader};
 use crate::state::{Codec, Key, PartitionId, Start, Stored, View};

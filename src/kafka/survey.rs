@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use arc_swap::ArcSwap;
 use parking_lot::{Condvar, Mutex};
 
-use super::client::KafkaError;
+use super::client::Connection;
+use super::error::KafkaError;
 use super::logs::Logs;
 use crate::state::{Bounds, LogEnd, PartitionId};
 
@@ -19,6 +20,8 @@ pub(super) struct Survey {
     pub logs: BTreeMap<PartitionId, LogEnd>,
     /// The topics that answered in the latest round.
     pub answered: BTreeSet<Arc<str>>,
+    /// For each topic, an open transaction that keeps overdue records from being read.
+    pub open_transactions: Vec<KafkaError>,
     /// Absent before the first round.
     pub outcome: Option<Result<(), KafkaError>>,
 }
@@ -28,6 +31,14 @@ pub(super) struct Surveyor {
     pub latest: ArcSwap<Survey>,
     rounds: Mutex<Rounds>,
     changed: Condvar,
+}
+
+/// Asks the broker, and remembers its answers for as long as figures may trail them.
+pub(super) struct LogWatcher {
+    written: Logs,
+    readable: Logs,
+    tolerance: Duration,
+    earlier: VecDeque<(Instant, BTreeMap<PartitionId, Bounds>)>,
 }
 
 #[derive(Default)]
@@ -50,38 +61,16 @@ impl Surveyor {
             .timed_out()
     }
 
-    /// Surveys until told to stop. Figures may trail a log by `tolerance` and still be current.
+    /// Surveys for as long as `report` says to go on.
     pub fn run(
         &self,
-        logs: &Logs,
+        mut watcher: LogWatcher,
         topics: &[Arc<str>],
-        tolerance: Duration,
         mut report: impl FnMut(&Survey) -> bool,
     ) {
-        let mut earlier: VecDeque<(Instant, BTreeMap<PartitionId, Bounds>)> = VecDeque::new();
         loop {
             self.rounds.lock().begun += 1;
-            let (mut bounds, mut outcome) = (BTreeMap::new(), Ok(()));
-            for topic in topics {
-                outcome = outcome.and(logs.bounds(topic, None).map(|answer| bounds.extend(answer)));
-            }
-            if earlier.back().is_none_or(|(at, _)| at.elapsed() >= INTERVAL / 2) {
-                earlier.push_back((Instant::now(), bounds.clone()));
-            }
-            // After a start or an outage nothing older is known, so all that is there is due.
-            earlier.retain(|(at, _)| at.elapsed() <= tolerance);
-
-            let answered: BTreeSet<_> = bounds.keys().map(|id| Arc::clone(&id.topic)).collect();
-            let mut unanswered = self.latest.load().logs.clone();
-            unanswered.retain(|id, _| !answered.contains(&id.topic));
-            let mut survey = Survey { logs: unanswered, answered, outcome: Some(outcome) };
-            for (id, &Bounds { log, start, end, .. }) in &bounds {
-                let then = earlier
-                    .iter()
-                    .find_map(|(_, bounds)| bounds.get(id).filter(|then| then.log == log));
-                let due = then.map_or(end, |then| then.end.min(end));
-                survey.logs.insert(id.clone(), LogEnd { log, start, end, due });
-            }
+            let survey = watcher.survey(topics, &self.latest.load_full());
             let goes_on = report(&survey);
             if **self.latest.load() != survey {
                 self.latest.store(Arc::new(survey));
@@ -99,5 +88,40 @@ impl Surveyor {
                 INTERVAL,
             );
         }
+    }
+}
+
+impl LogWatcher {
+    /// Figures may trail a log by `tolerance` and still be current.
+    pub fn new(connection: &Connection, tolerance: Duration) -> Result<Self, KafkaError> {
+        let (written, readable) = (Logs::written(connection)?, Logs::readable(connection)?);
+        Ok(Self { written, readable, tolerance, earlier: VecDeque::new() })
+    }
+
+    fn survey(&mut self, topics: &[Arc<str>], last: &Survey) -> Survey {
+        let (mut bounds, mut outcome) = (BTreeMap::new(), Ok(()));
+        for topic in topics {
+            outcome = outcome.and(self.written.bounds(topic, None).map(|it| bounds.extend(it)));
+        }
+        if self.earlier.back().is_none_or(|(at, _)| at.elapsed() >= INTERVAL / 2) {
+            self.earlier.push_back((Instant::now(), bounds.clone()));
+        }
+        // After a start or an outage nothing older is known, so all that is there is due.
+        self.earlier.retain(|(at, _)| at.elapsed() <= self.tolerance);
+
+        let answered: BTreeSet<_> = bounds.keys().map(|id| Arc::clone(&id.topic)).collect();
+        let mut logs = last.logs.clone();
+        logs.retain(|id, _| !answered.contains(&id.topic));
+        for (id, Bounds { log, start, end, .. }) in bounds {
+            let mut earlier = self.earlier.iter().filter_map(|(_, bounds)| bounds.get(&id));
+            let due = earlier.find(|then| then.log == log).map_or(end, |then| then.end.min(end));
+            logs.insert(id, LogEnd { log, start, end, due });
+        }
+        // These only explain a stale partition, so nothing is lost where the question fails.
+        let open_transactions = answered.iter().filter_map(|topic| {
+            self.readable.open_transaction(topic, |id| Some(logs.get(id)?.due)).ok()?
+        });
+        let open_transactions = open_transactions.collect();
+        Survey { logs, answered, open_transactions, outcome: Some(outcome) }
     }
 }

@@ -91,13 +91,14 @@ impl Ledger {
                 turned.push(episode.clone());
             }
         }
-        self.episodes
-            .retain(|_, it| it.ended_ms.is_none_or(|end| now_ms - end < KEEP_RESOLVED.ms()));
+        self.episodes.retain(|_, it| {
+            it.ended_ms.is_none_or(|end| now_ms.saturating_sub(end) < KEEP_RESOLVED.ms())
+        });
 
         self.pending.retain(|id, _| holding.contains_key(id));
         for (id, alert) in holding {
             let hold = match alert.kind {
-                AlertKind::StreamStalled => settings.stall_hold,
+                AlertKind::StreamStalled | AlertKind::NotReady => settings.stall_hold,
                 _ => settings.hold,
             };
             if now_ms - *self.pending.entry(id).or_insert(now_ms) >= hold.ms() {

@@ -63,7 +63,7 @@ impl Letterhead {
         let alert = &episode.alert;
         let examples = alert.examples.iter().map(|example| {
             json!({
-                "traceId": example.proof_id, "agent": example.agent, "sequence": example.sequence,
+                "traceId": example.proof_id, "agent": example.agent, "sequence": example.sequence_json(),
                 "subject": example.subject, "rule": example.rule, "expected": example.is_expected,
                 "record": example.place.to_string(), "url": self.run_page(alert, &example.place),
             })

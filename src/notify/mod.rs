@@ -3,6 +3,9 @@
 //! One instance of a group has this duty, and stores what it has told for the next. It only reads
 //! snapshots, so no receiver can slow the stream, and each has a request of its own in flight, so
 //! none can slow another.
+//!
+//! An instance that cannot reach Kafka loses the duty, or never gets it. So each one also tells of its
+//! own unreadiness, and stores nothing about that.
 
 mod ledger;
 mod message;
@@ -17,7 +20,7 @@ use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::MissedTickBehavior;
 
-use crate::assess::{self, AlertDuty, AlertKind, Source};
+use crate::assess::{self, Absence, Alert, AlertDuty, AlertKind, Source};
 use crate::document::LoadError;
 use crate::period::now_ms;
 use crate::text::{Inert, with_causes};
@@ -38,6 +41,7 @@ pub(crate) struct Notifier {
     receivers: Vec<Receiver>,
     in_flight: JoinSet<Delivery>,
     duty: Option<Duty>,
+    readiness: Ledger,
 }
 
 struct Duty {
@@ -85,6 +89,7 @@ impl Notifier {
             receivers: receivers.collect::<Result<_, _>>()?,
             in_flight: JoinSet::new(),
             duty: None,
+            readiness: Ledger::default(),
         })
     }
 
@@ -97,7 +102,10 @@ impl Notifier {
                 biased;
                 () = async { drop(stop.wait_for(|stop| *stop).await) } => break,
                 Some(Ok(delivery)) = self.in_flight.join_next() => self.settle(delivery),
-                _ = looks.tick() => self.look(&source).await,
+                _ = looks.tick() => {
+                    self.look_at_instance(&source).await;
+                    self.look_at_group(&source).await;
+                }
             }
             self.dispatch();
         }
@@ -110,7 +118,15 @@ impl Notifier {
         self.store(&source).await;
     }
 
-    async fn look(&mut self, source: &Arc<dyn Source>) {
+    async fn look_at_instance(&mut self, source: &Arc<dyn Source>) {
+        let Some(unready) = ask(source, |source| source.unready()).await else { return };
+        let conditions = unready.into_iter().map(Alert::not_ready).collect();
+        let turned =
+            self.readiness.advance(conditions, |_| Absence::Cleared, &self.settings, now_ms());
+        turned.iter().for_each(log);
+    }
+
+    async fn look_at_group(&mut self, source: &Arc<dyn Source>) {
         let seen = ask(source, |source| {
             let (duty, snapshot) = (source.alert_duty()?, source.snapshot());
             Some((duty, assess::conditions(&snapshot), snapshot))
@@ -130,9 +146,10 @@ impl Notifier {
     }
 
     fn dispatch(&mut self) {
-        let Some(Duty { ledger, .. }) = &self.duty else { return };
+        let of_group = self.duty.iter().flat_map(|duty| duty.ledger.episodes());
+        let episodes: Vec<_> = of_group.chain(self.readiness.episodes()).collect();
         for (index, receiver) in self.receivers.iter_mut().enumerate() {
-            let due = receiver.next_request(&self.client, ledger, &self.letterhead, now_ms());
+            let due = receiver.next_request(&self.client, &episodes, &self.letterhead, now_ms());
             if let Some((request, episodes)) = due {
                 self.in_flight.spawn(async move {
                     Delivery { receiver: index, episodes, outcome: receiver::send(request).await }
@@ -143,10 +160,12 @@ impl Notifier {
 
     fn settle(&mut self, Delivery { receiver, episodes, outcome }: Delivery) {
         let receiver = &mut self.receivers[receiver];
-        if receiver.settle(outcome)
-            && let Some(duty) = &mut self.duty
-        {
-            for episode in &episodes {
+        if !receiver.settle(outcome) {
+            return;
+        }
+        for episode in &episodes {
+            self.readiness.mark_told(receiver.id, episode);
+            if let Some(duty) = &mut self.duty {
                 duty.has_unstored_changes |= duty.ledger.mark_told(receiver.id, episode);
             }
         }

@@ -9,7 +9,7 @@ use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use serde_json::Value;
 
-use super::ledger::{Episode, Ledger};
+use super::ledger::Episode;
 use super::message::Letterhead;
 use super::settings::Endpoint;
 use crate::digest::Digest;
@@ -117,7 +117,7 @@ impl Receiver {
     pub fn next_request(
         &mut self,
         client: &Client,
-        ledger: &Ledger,
+        episodes: &[&Episode],
         letterhead: &Letterhead,
         now_ms: i64,
     ) -> Option<(RequestBuilder, Vec<Episode>)> {
@@ -125,15 +125,19 @@ impl Receiver {
             return None;
         }
         let is_owed = |episode: &&Episode| !episode.told.contains(&self.id);
-        let oldest = ledger.episodes().filter(is_owed).min_by_key(|episode| episode.started_ms);
+        let oldest =
+            episodes.iter().copied().filter(is_owed).min_by_key(|episode| episode.started_ms);
         let (body, episodes) = match self.protocol {
             Protocol::Webhook => (letterhead.webhook(oldest?), vec![oldest?.clone()]),
             Protocol::Slack => (letterhead.slack(oldest?), vec![oldest?.clone()]),
             Protocol::Alertmanager => {
                 let is_due = oldest.is_some() || Instant::now() >= self.refresh_at;
-                let live = ledger.episodes().filter(|it| it.ended_ms.is_none() || is_owed(it));
-                let live: Vec<_> = live.take_while(|_| is_due).cloned().collect();
-                live.first()?;
+                let is_live = |episode: &&Episode| episode.ended_ms.is_none() || is_owed(episode);
+                let live = episodes.iter().copied().filter(is_live);
+                if !is_due || live.clone().next().is_none() {
+                    return None;
+                }
+                let live: Vec<_> = live.cloned().collect();
                 (live.iter().map(|it| letterhead.alertmanager(it, now_ms)).collect::<Value>(), live)
             }
         };

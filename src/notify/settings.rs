@@ -14,7 +14,7 @@ use crate::secret::SecretSource;
 pub(crate) struct Settings {
     /// How long a condition must hold before its alert fires.
     pub(super) hold: Period,
-    /// The same for a stalled stream, which every restart and rebalance looks like for a moment.
+    /// The same for a stalled stream or an unready instance, as every restart has both for a moment.
     pub(super) stall_hold: Period,
     /// How long a condition must be over before its alert resolves.
     pub(super) resolve_after: Period,

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use super::PartitionId;
 use super::holder::{Holder, Lane};
-use super::ledger::{Anchor, Terms};
+use super::progress::Anchor;
+use super::terms::Terms;
 use crate::digest::Digest;
 use crate::proof::Run;
 use crate::shadow::{Counted, Filing, Finding, Merge, Novelty, Record, Tally, Wave, evaluate};
@@ -65,7 +66,9 @@ impl Holder {
             let (id, offset) = PartitionId::of(&record.place)?;
             let (span, recent) =
                 (spans.get(&id)?, &mut self.partitions.get_mut(&id)?.cursor(lane)?.recent);
-            (offset >= recent.end()).then_some(())?;
+            if offset < recent.end() {
+                return None;
+            }
             let novelty =
                 run.map(|run| recent.see(offset, run.id(), run.agent_tag(), record.stamp_ms));
             let piece =

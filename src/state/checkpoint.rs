@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 
 use super::PartitionId;
-use super::ledger::{Ledger, Progress};
+use super::ledger::Ledger;
+use super::progress::Progress;
 use super::recent::Segment;
 use crate::digest::Digest;
 use crate::secret::Secret;
@@ -57,6 +58,20 @@ pub(crate) enum Entry {
     Runs(Segment),
     Progress(Progress),
     Alerts(ByteBuf),
+}
+
+impl Entry {
+    /// Counting does arithmetic on these offsets, and takes their order for granted.
+    fn has_possible_offsets(&self) -> bool {
+        match self {
+            Self::Counts(checkpoint) => {
+                let Checkpoint { progress, ledger } = &**checkpoint;
+                progress.reached >= 0 && ledger.floor >= 0 && ledger.covered.is_in_order()
+            }
+            Self::Progress(progress) => progress.reached >= 0,
+            Self::Runs(_) | Self::Alerts(_) => true,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -158,7 +173,8 @@ impl Codec {
         let mut plain = Vec::new();
         let read = zstd::Decoder::with_buffer(&**body)
             .and_then(|body| body.take(MAX_BODY_BYTES).read_to_end(&mut plain));
-        match (read.ok().and_then(|_| rmp_serde::from_slice(&plain).ok()), key) {
+        let entry = read.ok().and_then(|_| rmp_serde::from_slice(&plain).ok());
+        match (entry.filter(Entry::has_possible_offsets), key) {
             (Some(entry @ Entry::Counts(_)), Key::Counts(..))
             | (Some(entry @ Entry::Runs(_)), Key::Runs(..))
             | (Some(entry @ Entry::Progress(_)), Key::Progress(_))

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::PartitionId;
 use super::checkpoint::{Checkpoint, Entry, Key};
-use super::ledger::{LogId, Progress, Terms};
+use super::progress::{LogId, Progress};
 use super::recent::Recent;
+use super::terms::Terms;
 use super::view::View;
 use crate::digest::Digest;
 use crate::period::Period;
@@ -32,6 +33,8 @@ pub(crate) struct Start {
 pub(crate) struct Holder {
     pub(super) view: Arc<View>,
     pub(super) partitions: BTreeMap<PartitionId, Owned>,
+    /// This instance's partitions that wait for [`Self::take_over`], and are not read until then.
+    pub(super) unsettled: BTreeSet<PartitionId>,
     tickets: u64,
 }
 
@@ -44,7 +47,6 @@ pub(super) struct Owned {
     pub lineage: Digest,
     /// A record differed from the anchor, so nothing is counted until the next takeover.
     pub is_truncated: bool,
-    pub is_paused: bool,
     pub unstored_ledgers: BTreeSet<Digest>,
     /// The offset from which the memory of recent runs is not stored yet.
     pub unstored_runs: i64,
@@ -60,7 +62,7 @@ pub(super) struct Cursor {
 
 impl Holder {
     pub fn new(view: Arc<View>) -> Self {
-        Self { view, partitions: BTreeMap::new(), tickets: 0 }
+        Self { view, partitions: BTreeMap::new(), unsettled: BTreeSet::new(), tickets: 0 }
     }
 
     pub(super) fn cursor(&mut self, recent: Recent, counts_from: i64) -> Cursor {
@@ -69,13 +71,18 @@ impl Holder {
     }
 
     /// Stops reading every partition until it is taken over again.
-    pub fn pause(&mut self) {
-        self.partitions.values_mut().for_each(|owned| owned.is_paused = true);
+    pub fn unsettle(&mut self) {
+        self.unsettled.extend(self.partitions.keys().cloned());
+    }
+
+    pub fn unsettled(&self) -> impl Iterator<Item = &PartitionId> {
+        self.unsettled.iter()
     }
 
     /// Gives a partition up. Its ledgers stay in the view until its next owner's replace them.
     pub fn release(&mut self, id: &PartitionId) {
         self.partitions.remove(id);
+        self.unsettled.remove(id);
         self.view.edit(id, |books| books.is_owned = false);
     }
 
@@ -83,13 +90,12 @@ impl Holder {
         self.partitions.keys()
     }
 
-    /// The partitions that need [`Self::take_over`] again, given each topic's present id.
-    pub fn replaced(&self, log_of: impl Fn(&PartitionId) -> Option<LogId>) -> Vec<PartitionId> {
-        let is_replaced = |(id, owned): &(&PartitionId, &Owned)| {
+    /// Whether a settled partition needs [`Self::take_over`] again, given each topic's present id.
+    pub fn is_any_replaced(&self, log_of: impl Fn(&PartitionId) -> Option<LogId>) -> bool {
+        self.partitions.iter().filter(|(id, _)| !self.unsettled.contains(id)).any(|(id, owned)| {
             let known = self.progress(id).map(|progress| progress.log);
             owned.is_truncated || log_of(id).is_some_and(|log| known != Some(log))
-        };
-        self.partitions.iter().filter(is_replaced).map(|(id, _)| id.clone()).collect()
+        })
     }
 
     pub(super) fn progress(&self, id: &PartitionId) -> Option<Progress> {
@@ -104,6 +110,7 @@ impl Holder {
         let start = |owned: &mut Owned| owned.cursor(lane).map(|cursor| cursor.start);
         self.partitions
             .iter_mut()
+            .filter(|(id, _)| !self.unsettled.contains(id))
             .filter_map(|(id, owned)| Some((id.clone(), start(owned)?)))
             .collect()
     }
@@ -112,13 +119,14 @@ impl Holder {
         let active: Vec<Digest> = terms.active().map(|(_, fingerprint)| fingerprint).collect();
         let mut waiting = Vec::new();
         for (id, owned) in &mut self.partitions {
-            let books = self.view.books.get(id).filter(|_| !owned.is_paused);
+            let books = self.view.books.get(id).filter(|_| !self.unsettled.contains(id));
             let first_gap = books.and_then(|books| {
                 let reached = books.progress?.reached;
                 let ledgers =
                     active.iter().filter_map(|fingerprint| books.ledgers.get(fingerprint));
                 ledgers.filter_map(|ledger| Some(ledger.gaps(0..reached).next()?.start)).min()
             });
+            // Starting anew would read the horizon before the gap again, so a nearer cursor goes on.
             let is_on_its_way = |cursor: &Cursor| {
                 let next = cursor.recent.end();
                 first_gap.is_some_and(|gap| {
@@ -194,7 +202,7 @@ pub(crate) type Writes = Vec<(Key, Option<Entry>)>;
 impl Owned {
     pub fn cursor(&mut self, lane: Lane) -> Option<&mut Cursor> {
         match lane {
-            _ if self.is_truncated || self.is_paused => None,
+            _ if self.is_truncated => None,
             Lane::Live => Some(&mut self.live),
             Lane::Backfill => self.backfill.as_mut(),
         }

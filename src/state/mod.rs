@@ -12,20 +12,24 @@ mod absorb;
 mod checkpoint;
 mod holder;
 mod ledger;
+mod progress;
 mod ranges;
 mod recent;
 mod standings;
 mod takeover;
+mod terms;
 mod view;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use absorb::Absorbed;
 pub(crate) use checkpoint::{Codec, Entry, Key, Stored};
 pub(crate) use holder::{Holder, Lane, Start, Writes};
-pub(crate) use ledger::{LogId, Terms};
+pub(crate) use progress::LogId;
 pub(crate) use standings::LogEnd;
 pub(crate) use takeover::Bounds;
+pub(crate) use terms::Terms;
 pub(crate) use view::View;
 
 use crate::shadow::Place;

@@ -31,6 +31,12 @@ impl Ranges {
         clipped.filter(|gap| !gap.is_empty())
     }
 
+    /// True of every set that [`Self::add`] made, but a stored one could be anything.
+    pub fn is_in_order(&self) -> bool {
+        self.0.iter().all(|range| 0 <= range.start && range.start < range.end)
+            && self.0.is_sorted_by(|left, right| left.end < right.start)
+    }
+
     pub fn len(&self) -> u64 {
         count(self.0.iter().cloned())
     }
@@ -62,7 +68,7 @@ mod tests {
                 assert!(
                     ranges.gaps(5..35).flatten().eq((5..35).filter(|offset| !set.contains(offset)))
                 );
-                assert!(ranges.0.is_sorted_by(|left, right| left.end < right.start));
+                assert!(ranges.is_in_order());
             }
         }
     }

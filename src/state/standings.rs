@@ -4,18 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::PartitionId;
-use super::ledger::{LogId, Terms};
+use super::progress::LogId;
 use super::ranges;
+use super::terms::Terms;
 use super::view::{Books, View};
 use crate::assess::{PartitionState, PartitionStatus, Standing};
 use crate::digest::Digest;
 use crate::shadow::{Counts, Merge, Tally};
+
+/// One wrong key makes every checkpoint unreadable, and a few of them say enough.
+const MAX_PROBLEMS: usize = 3;
 
 /// Where a partition's log stands, by the latest survey.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct LogEnd {
     pub log: LogId,
     pub start: i64,
+    /// With open transactions, and all that waits behind them.
     pub end: i64,
     /// Where it ended long enough ago that every figure should have got there.
     pub due: i64,
@@ -50,14 +55,13 @@ impl View {
                 None => summary.add(id, &Books::default(), log, terms, now_ms),
             }
         }
-        summary.problems.truncate(3);
+        summary.problems.truncate(MAX_PROBLEMS);
         summary
     }
 
-    /// Whether live reading has come to the end of each of these logs.
-    pub fn has_reached(&self, logs: &BTreeMap<PartitionId, LogEnd>) -> bool {
-        let reached = |id| self.books.get(id)?.progress.map(|progress| progress.reached);
-        logs.iter().all(|(id, log)| reached(id) >= Some(log.end))
+    /// Whether live reading of a partition has come to `offset`, on whichever instance.
+    pub fn has_reached(&self, id: &PartitionId, offset: i64) -> bool {
+        self.books.get(id).and_then(|books| books.progress).is_some_and(|it| it.reached >= offset)
     }
 
     /// One fingerprint's counts in each bucket of a window.
@@ -129,6 +133,7 @@ impl Summary {
             partition: id.partition,
             state,
             is_owned: books.is_owned,
+            end: log.end,
             lag: live_lag,
             last_record_ms: progress.and_then(|progress| progress.anchor?.stamp_ms),
             duplicates_since_ms: progress.and_then(|progress| progress.duplicates_since_ms),

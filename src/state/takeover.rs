@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use super::checkpoint::{Entry, Key, Stored};
 use super::holder::{Holder, Owned};
-use super::ledger::{Ledger, LogId, Loss, Progress, Terms};
+use super::ledger::Ledger;
+use super::progress::{LogId, Loss, Progress};
 use super::recent::{Recent, Segment};
+use super::terms::Terms;
 use super::view::Books;
 use super::{PartitionId, ranges};
 use crate::digest::Digest;
@@ -43,7 +45,8 @@ struct Resumption {
 impl Holder {
     /// Stops taking in others' checkpoints of a partition. Bounds that are asked for after this are
     /// then newer than anything counted, so an end that is too low is a sure sign of truncation.
-    pub fn claim(&self, id: &PartitionId) {
+    pub fn claim(&mut self, id: &PartitionId) {
+        self.unsettled.insert(id.clone());
         self.view.edit(id, |books| books.is_owned = true);
     }
 
@@ -60,6 +63,7 @@ impl Holder {
         now_ms: i64,
         first_stamp_ms: impl FnOnce() -> Option<i64>,
     ) -> Damage {
+        self.unsettled.remove(id);
         let before = self.partitions.remove(id);
         let is_truncated = before.as_ref().is_some_and(|owned| owned.is_truncated);
         let (segments, voided, has_expired) = self.view.edit(id, |books| {
@@ -93,7 +97,6 @@ impl Holder {
             bottom,
             lineage,
             is_truncated: false,
-            is_paused: false,
             unstored_ledgers,
             unstored_runs,
         };
@@ -161,7 +164,8 @@ impl Books {
         let offsets = counted.max().unwrap_or(old.reached.unsigned_abs());
         let until_ms = old.anchor.and_then(|anchor| anchor.stamp_ms).unwrap_or(now_ms).min(now_ms);
         let loss = old.loss.and(Loss { offsets, until_ms }, terms, now_ms);
-        self.progress = Some(Progress { resets: old.resets + 1, loss, ..Progress::new(bounds) });
+        self.progress =
+            Some(Progress { resets: old.resets.saturating_add(1), loss, ..Progress::new(bounds) });
         self.ledgers.clear();
         Some(offsets)
     }

@@ -8,7 +8,9 @@ use dashmap::DashMap;
 
 use super::PartitionId;
 use super::checkpoint::{Checkpoint, Entry, Key, Stored, Unreadable};
-use super::ledger::{Ledger, Progress, Terms};
+use super::ledger::Ledger;
+use super::progress::Progress;
+use super::terms::Terms;
 use crate::digest::Digest;
 
 /// Shared by the thread that counts, the one that follows the state topic, and all that report.

@@ -1,5 +1,7 @@
+//! Which evidence passes, fails or leaves a candidate inconclusive.
+
 use super::*;
-use crate::assess::assessment::Cause::{self, *};
+use crate::assess::reason::Cause::{self, *};
 use crate::assess::{Assessment, Verdict, assess};
 use crate::digest::Digest;
 use crate::shadow::{Merge, Tally};

@@ -1,3 +1,5 @@
+//! Which figures raise which alerts.
+
 use super::*;
 use crate::assess::AlertKind::{self, *};
 use crate::assess::{Absence, Alert, absence, conditions};

@@ -113,6 +113,7 @@ impl Shadow {
             partition: 0,
             state: PartitionState::Current,
             is_owned: true,
+            end: self.offset,
             lag: 0,
             last_record_ms: Some(NOW_MS),
             duplicates_since_ms: None,

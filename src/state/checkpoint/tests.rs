@@ -1,3 +1,5 @@
+//! Checkpoints on their way out and back in: the fixed format, authentication, damage and size.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -5,8 +7,8 @@ use super::*;
 use crate::policy::{Change, Policy};
 use crate::proof::{Limits, Verifier};
 use crate::shadow::{Lineup, Tally, Wave, Windows};
-use crate::state::ledger::{Basis, MAX_KEYS, MAX_RULES, MAX_TERMS};
 use crate::state::simulation::{record, terms};
+use crate::state::terms::{Basis, MAX_KEYS, MAX_RULES, MAX_TERMS};
 use crate::state::{Bounds, Holder, Lane, LogEnd, Terms, View, Writes};
 
 const NOW_MS: i64 = 1_800_000_000_000;
@@ -127,6 +129,20 @@ fn a_checkpoint_that_cannot_be_read_is_neither_overwritten_nor_taken_for_empty()
         assert_eq!(summary.standings[1].partitions_behind, ["proofs/0"]);
         assert!(summary.problems[0].ends_with(&why.to_string()));
     }
+}
+
+#[test]
+fn a_checkpoint_whose_offsets_are_out_of_order_is_damaged() {
+    let (codec, terms) = (Codec::new("group", &[]), terms(&["a"]));
+    let writes = feed(&mut owner(Stored::new(), 1, &terms).0, 0, &[record("1", "a", "a")], &terms);
+    let Some((key, Some(Entry::Counts(mut checkpoint)))) = writes.into_iter().last() else {
+        panic!("no counts were written")
+    };
+    checkpoint.ledger.covered = serde_json::from_str("[[5, 9], [0, 2]]").unwrap();
+
+    let value = codec.encode(&key, Entry::Counts(checkpoint));
+
+    assert_eq!(codec.decode(&key, &value), Err(Unreadable::Damaged));
 }
 
 #[test]
