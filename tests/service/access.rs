@@ -121,7 +121,7 @@ fn a_missing_topic_is_named_and_waited_for() {
 #[test]
 fn a_state_topic_that_would_delete_counts_is_refused() {
     let site = site_on("PLAINTEXT", json!({}));
-    broker().create(&format!("{}-state", site.group), 1, &[("cleanup.policy", "compact,delete")]);
+    broker().create(&site.state_topic(), 1, &[("cleanup.policy", "compact,delete")]);
     is_unready_because(&site.start(), "cleanup.policy=compact,delete");
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Instance, Site, broker, eventually};
+use crate::harness::{Broker, Site, broker};
 use crate::inbox::Inbox;
 use crate::support::{EGRESS_ONLY, EVERY_TOOL, draft, proof, signer};
 
@@ -17,11 +17,6 @@ fn site(mut alerts: Value) -> Site {
 
 fn produce_leaks(site: &Site) {
     broker().produce(&site.topic, (0..5).map(|n| proof(&format!("leak-{n}"), &["send_email"])));
-}
-
-#[track_caller]
-fn await_log(instance: &Instance, text: &str) {
-    eventually(|| instance.log().contains(text).then_some(()).ok_or(format!("no `{text}`")));
 }
 
 #[test]
@@ -65,7 +60,7 @@ fn a_receiver_that_hangs_or_is_down_holds_up_nothing_and_is_told_on_its_return()
 
     produce_leaks(&site);
     healthy.message(|it| it["alert"] == "ShadowplanBlastRadius");
-    await_log(&instance, "it answered 503");
+    instance.await_log("it answered 503");
     broker().produce(&site.topic, [proof("later", &["search"])]);
     instance.status_when(|status| status["evidence"]["verified"] == 6);
 
@@ -111,4 +106,22 @@ fn a_receiver_with_no_usable_address_stops_the_start_without_quoting_it() {
     let ran = site.scratch.run("run --listen 127.0.0.1:0 --config shadowplan.yaml");
     assert_eq!(ran.code, Some(2));
     assert!(ran.err.contains("alerts.slack[0]") && !ran.err.contains("secret-path"), "{ran:?}");
+}
+
+#[test]
+fn an_outage_of_the_broker_is_told_by_an_instance_that_owns_nothing() {
+    let (broker, inbox) = (Broker::private(), Inbox::open());
+    let mut site = Site::new(&broker, 1);
+    site.candidate("egress", EGRESS_ONLY);
+    let alerts =
+        json!({ "stallHold": "0s", "resolveAfter": "0s", "webhook": { "url": inbox.url } });
+    site.configure(|config| config["alerts"] = alerts);
+    broker.script(&["stop"]);
+
+    let _instance = site.start();
+
+    let fired = inbox.message(|it| it["alert"] == "ShadowplanNotReady");
+    assert!(fired["description"].as_str().unwrap().contains(&broker.address), "{fired}");
+    broker.script(&["up"]);
+    inbox.message(|it| it["id"] == fired["id"] && it["status"] == "resolved");
 }

@@ -1,13 +1,16 @@
 //! "May I enforce it?", asked of a running service as a pipeline would.
 
+use std::io::{BufRead, BufReader};
 use std::ops::Range;
+use std::process::Stdio;
 
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use reqwest::blocking::Client;
 use serde_json::{Value, json};
 use shadowplan::proof::Signer;
 
-use crate::harness::{Instance, Site, broker, eventually};
-use crate::support::{EGRESS_ONLY, EVERY_TOOL, Ran, draft, now_ms, signer};
+use crate::harness::{Instance, PATIENCE, Record, Site, balanced, broker, eventually};
+use crate::support::{EGRESS_ONLY, EVERY_TOOL, Ran, draft, now_ms, proof, signer};
 
 const INFERRED: &str = "assess: {accept: [inferredLabels]}\n";
 
@@ -100,12 +103,7 @@ fn clean_traffic_passes_the_right_candidate_alone_and_only_in_the_version_asked_
 fn a_stalled_partition_takes_a_pass_away_until_it_moves_again() {
     let site = site();
     let [asked, other] = [site.start(), site.start()];
-    for instance in [&asked, &other] {
-        eventually(|| match instance.metric("shadowplan_owned_partitions") {
-            Some(1.0) => Ok(()),
-            owned => Err(format!("it owns {owned:?} partitions")),
-        });
-    }
+    balanced(&[&asked, &other]);
     broker().produce(&site.topic, clean_runs(0..1500));
     asked.status_when(|status| status["evidence"]["verified"] == 1500);
     assert_eq!(assess(&site, &asked, "egress --wait 2m").code, Some(0));
@@ -113,11 +111,68 @@ fn a_stalled_partition_takes_a_pass_away_until_it_moves_again() {
     // Too few records to tip the share, so only their wait can give the stall away.
     other.signal("STOP");
     broker().produce(&site.topic, clean_runs(1500..1504));
-    await_inconclusive(&site, &asked, "egress", &["lagging"]);
-    assert!(assess(&site, &asked, "egress").out.contains("stale or missing"));
+    let stalled = assess(&site, &asked, "egress");
+    assert!(stalled.code == Some(3) && stalled.out.contains("stale or missing"), "{stalled:?}");
 
     other.signal("CONT");
     assert_eq!(assess(&site, &asked, "egress --wait 2m").code, Some(0));
+}
+
+#[test]
+fn a_pass_waits_for_the_checkpoints_of_the_other_instances() {
+    let mut site = site();
+    site.scratch.write("baseline.yaml", EGRESS_ONLY.replace("tool:send_*", "tool:delete_*"));
+    // So wide a share that the number of unread records is never what holds a pass back.
+    let accepting = "assess: {maxShare: 90%, accept: [inferredLabels, unrecordedAttempts]}";
+    site.candidate("egress", &format!("{accepting}{EGRESS_ONLY}"));
+    site.configure(|config| {
+        config["baseline"] = json!("baseline.yaml");
+        config["kafka"]["checkpointInterval"] = json!("5s");
+    });
+    let instances = [site.start(), site.start()];
+    balanced(&instances.each_ref());
+    broker().produce(&site.topic, clean_runs(0..1500));
+    let owns_first = |it: &&Instance| it.status()["partitions"][0]["owned"] == true;
+    let asked = instances.iter().find(|it| !owns_first(it)).unwrap();
+    // Traffic that never pauses is no reason to withhold a pass.
+    std::thread::scope(|scope| {
+        let asking = scope.spawn(|| assess(&site, asked, "egress --wait 2m").code);
+        for id in (1500..).step_by(4).take_while(|_| !asking.is_finished()) {
+            broker().produce(&site.topic, clean_runs(id..id + 4));
+        }
+        assert_eq!(asking.join().unwrap(), Some(0));
+    });
+
+    // The other instance has just stored a checkpoint, so its next is seconds away.
+    let relaxed = proof("relaxed", &["delete_file"]).to_string();
+    let producer: BaseProducer = broker().client().create().unwrap();
+    producer.send(BaseRecord::<(), _>::to(&site.topic).partition(0).payload(&relaxed)).unwrap();
+    producer.flush(PATIENCE).unwrap();
+
+    assert_eq!(assess(&site, asked, "egress --format json").json()["causes"], json!(["relaxed"]));
+}
+
+#[test]
+fn an_open_transaction_shows_as_lag_and_neither_the_service_nor_a_plan_passes_over_it() {
+    let site = site();
+    let instance = site.start();
+    broker().produce(&site.topic, clean_runs(0..1500));
+    assert_eq!(assess(&site, &instance, "egress --wait 2m").code, Some(0));
+
+    let open = broker().begin(&site.topic, clean_runs(1500..1502).map(Record::from).collect());
+    broker().produce(&site.topic, clean_runs(1502..1504));
+
+    assert!(instance.status()["lag"].as_u64() >= Some(2));
+    let held = assess(&site, &instance, "egress");
+    assert!(held.code == Some(3) && held.out.contains("an open transaction"), "{held:?}");
+    let mut plan = site.scratch.command("plan --config shadowplan.yaml --format json");
+    let mut plan = plan.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(plan.stderr.take().unwrap()).lines();
+    assert!(log.any(|line| line.unwrap().contains("an open transaction")));
+
+    open.commit_transaction(PATIENCE).unwrap();
+    assert_eq!(Ran::from(plan.wait_with_output().unwrap()).json()["evidence"]["verified"], 1504);
+    assert_eq!(assess(&site, &instance, "egress --wait 2m").code, Some(0));
 }
 
 #[test]

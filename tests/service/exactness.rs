@@ -1,32 +1,13 @@
 //! Whatever happens to the processes or the broker, the totals come to those of a plan.
 
+use rdkafka::Message;
 use serde_json::json;
 
-use crate::harness::{Broker, Instance, Record, Site, broker, eventually, is_caught_up, totals};
+use crate::harness::{
+    Broker, Instance, Record, Site, balanced, broker, eventually, is_caught_up, totals,
+};
 use crate::support::{EGRESS_ONLY, EVERY_TOOL, draft, signer};
 use crate::traffic;
-
-/// Waits until the instances share the partitions, each of them with some.
-fn balanced(instances: &[&Instance]) {
-    eventually(|| {
-        let owned = |instance: &&Instance| {
-            let status = instance.status();
-            let partitions = status["partitions"].as_array().unwrap();
-            (partitions.iter().filter(|it| it["owned"] == true).count(), partitions.len())
-        };
-        let shares: Vec<_> = instances.iter().map(owned).collect();
-        let is_balanced = shares.iter().all(|share| share.0 > 0)
-            && shares.iter().map(|share| share.0).sum::<usize>() == shares[0].1;
-        is_balanced.then_some(()).ok_or(format!("shares of {shares:?}"))
-    });
-}
-
-fn short_sessions(site: &mut Site) {
-    site.configure(|config| {
-        config["kafka"]["properties"] =
-            json!({ "session.timeout.ms": 3000, "heartbeat.interval.ms": 300 })
-    });
-}
 
 fn scale_out_and_in(site: &mut Site, seed: u64) {
     traffic::with_three_candidates(site);
@@ -66,7 +47,7 @@ fn scale_out_and_in(site: &mut Site, seed: u64) {
 #[test]
 fn one_three_one_with_kills_and_pauses_on_the_classic_protocol() {
     let mut site = Site::new(broker(), 6);
-    short_sessions(&mut site);
+    site.shorten_sessions();
     scale_out_and_in(&mut site, 10);
 }
 
@@ -106,7 +87,7 @@ fn a_clean_restart_reads_nothing_again_and_still_knows_copies() {
     assert!(instance.stop().success());
 
     // With another key it believes none of that, and leaves it as it is.
-    let stored = broker().read(&format!("{}-state", site.group)).len();
+    let stored = broker().read(&site.state_topic()).len();
     site.scratch.write("key", "another secret");
     let mut instance = site.start();
     let status = instance.status_when(|status| {
@@ -115,16 +96,15 @@ fn a_clean_restart_reads_nothing_again_and_still_knows_copies() {
     });
     assert_eq!(status["candidates"][0]["assessment"]["result"], "inconclusive");
     assert!(instance.stop().success());
-    let is_about_counts = |record: &rdkafka::message::OwnedMessage| {
-        !rdkafka::Message::key(record).unwrap().ends_with(b"alerts")
-    };
-    assert!(!broker().read(&format!("{}-state", site.group))[stored..].iter().any(is_about_counts));
+    let is_about_counts =
+        |record: &rdkafka::message::OwnedMessage| !record.key().unwrap().ends_with(b"alerts");
+    assert!(!broker().read(&site.state_topic())[stored..].iter().any(is_about_counts));
 }
 
 #[test]
 fn a_kill_in_the_middle_of_a_backfill_loses_and_repeats_nothing() {
     let mut site = Site::new(broker(), 6);
-    short_sessions(&mut site);
+    site.shorten_sessions();
     // Small fetches, so that the backfill takes many steps.
     site.configure(|config| {
         config["kafka"]["properties"]["max.partition.fetch.bytes"] = json!(1);
@@ -155,7 +135,7 @@ fn a_kill_in_the_middle_of_a_backfill_loses_and_repeats_nothing() {
 #[test]
 fn a_rolling_deploy_that_is_rolled_back_mixes_and_loses_nothing() {
     let mut site = Site::new(broker(), 4);
-    short_sessions(&mut site);
+    site.shorten_sessions();
     site.candidate("policy", EGRESS_ONLY);
     site.scratch.write("next/policy.yaml", EVERY_TOOL);
     let records = traffic::mixed(14, 400);
@@ -192,7 +172,7 @@ fn a_rolling_deploy_that_is_rolled_back_mixes_and_loses_nothing() {
 fn a_broker_restart_changes_no_total_and_sigterm_works_while_it_is_down() {
     let broker = Broker::private();
     let mut site = Site::new(&broker, 4);
-    short_sessions(&mut site);
+    site.shorten_sessions();
     traffic::with_three_candidates(&mut site);
     let records: Vec<Record> = traffic::mixed(15, 400);
     let (stays, mut leaves) = (site.start(), site.start());
@@ -200,8 +180,7 @@ fn a_broker_restart_changes_no_total_and_sigterm_works_while_it_is_down() {
     broker.produce(&site.topic, records[..200].to_vec());
 
     broker.script(&["stop"]);
-    let status =
-        stays.status_when(|status| status["problems"].to_string().contains("cannot reach Kafka"));
+    let status = stays.await_problem("cannot reach Kafka");
     assert_eq!(
         (&status["lag"], stays.get("/readyz").0, stays.get("/healthz").0),
         (&json!(null), 503, 200)
@@ -239,7 +218,7 @@ fn stateless_instances_write_nothing_and_each_rebuilds_every_figure() {
 #[test]
 fn sigterm_ends_it_cleanly_at_any_moment_of_starting_and_rebalancing() {
     let mut site = Site::new(broker(), 4);
-    short_sessions(&mut site);
+    site.shorten_sessions();
     traffic::with_three_candidates(&mut site);
     let records = traffic::mixed(17, 200);
     broker().produce(&site.topic, records.clone());
@@ -247,7 +226,7 @@ fn sigterm_ends_it_cleanly_at_any_moment_of_starting_and_rebalancing() {
 
     for moment in ["listening", "gained", "listening", "gained"] {
         let mut passing = site.start();
-        eventually(|| passing.log().contains(moment).then_some(()).ok_or(passing.log()));
+        passing.await_log(moment);
         assert!(passing.stop().success());
     }
 
@@ -263,10 +242,38 @@ fn a_state_topic_that_ends_in_a_marker_and_holds_others_records_is_restored() {
     instance.caught_up();
     assert!(instance.stop().success());
     let foreign = Record { key: "another group/alerts".to_owned(), value: Some(b"junk".to_vec()) };
-    broker().transact(&format!("{}-state", site.group), vec![foreign], true);
+    broker().transact(&site.state_topic(), vec![foreign], true);
 
     let instance = site.start();
 
     assert_eq!(instance.caught_up()["evidence"]["verified"], 5);
+    assert_eq!(instance.metric(r#"shadowplan_proofs_total{result="verified"}"#), Some(0.0));
+}
+
+#[test]
+fn a_state_topic_that_kafka_has_compacted_is_restored() {
+    let site = Site::new(broker(), 2);
+    site.candidate("broad", EVERY_TOOL);
+    let eager =
+        [("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")];
+    broker().create(&site.state_topic(), 1, &eager);
+    let (mut instance, mut records) = (site.start(), Vec::new());
+    // Each burst is stored anew, which closes a segment and leaves it for the cleaner.
+    eventually(|| {
+        let burst = traffic::mixed(records.len() as u64, 10);
+        broker().produce(&site.topic, burst.clone());
+        records.extend(burst);
+        instance.caught_up();
+        let stored = broker().read(&site.state_topic());
+        let is_compacted = stored.last().is_some_and(|last| last.offset() >= stored.len() as i64);
+        is_compacted.then_some(()).ok_or("nothing is compacted".to_owned())
+    });
+    assert!(instance.stop().success());
+    broker().produce(&site.topic, records.clone());
+
+    let instance = site.start();
+
+    let twice = [&records[..], &records].concat();
+    assert_eq!(totals(&instance.caught_up()), totals(&site.plan(&twice)));
     assert_eq!(instance.metric(r#"shadowplan_proofs_total{result="verified"}"#), Some(0.0));
 }

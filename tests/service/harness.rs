@@ -1,5 +1,5 @@
 //! A real Apache Kafka, and instances of the binary that run on it.
-#![allow(dead_code, reason = "a part of the harness may serve one test only")]
+#![allow(dead_code, reason = "the benchmarks use only a part of this")]
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -14,7 +14,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Ran, Scratch, project};
 
@@ -80,11 +80,15 @@ impl Broker {
         self.script(&["env"]).lines().filter_map(pair).collect()
     }
 
+    /// Where a private broker keeps a topic's first partition.
+    pub fn log_folder(&self, topic: &str) -> PathBuf {
+        self.folder.as_ref().unwrap().path().join(format!("broker/data/{topic}-0"))
+    }
+
     /// Loses the records of a topic's first partition, as a broker does that lost its disk's cache.
     /// The broker has to be a private one, and stopped.
     pub fn empty_log(&self, topic: &str) {
-        let log = self.folder.as_ref().unwrap().path().join(format!("broker/data/{topic}-0"));
-        for file in log.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        for file in self.log_folder(topic).read_dir().unwrap().map(|entry| entry.unwrap().path()) {
             if !file.ends_with("partition.metadata") {
                 std::fs::remove_file(file).unwrap();
             }
@@ -135,12 +139,18 @@ impl Broker {
         send(&producer, topic, records);
     }
 
-    /// Sends records in a transaction, and commits or aborts it.
-    pub fn transact(&self, topic: &str, records: Vec<Record>, commits: bool) {
+    /// Sends records in a transaction, and leaves it open.
+    pub fn begin(&self, topic: &str, records: Vec<Record>) -> BaseProducer {
         let producer: BaseProducer =
             self.client().set("transactional.id", unique("tx")).create().unwrap();
         producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).unwrap();
         send(&producer, topic, records);
+        producer
+    }
+
+    /// Sends records in a transaction, and commits or aborts it.
+    pub fn transact(&self, topic: &str, records: Vec<Record>, commits: bool) {
+        let producer = self.begin(topic, records);
         match commits {
             true => producer.commit_transaction(PATIENCE).unwrap(),
             false => producer.abort_transaction(PATIENCE).unwrap(),
@@ -245,6 +255,11 @@ impl Instance {
         String::from_utf8_lossy(&std::fs::read(&self.log).unwrap()).into_owned()
     }
 
+    #[track_caller]
+    pub fn await_log(&self, text: &str) {
+        eventually(|| self.log().contains(text).then_some(()).ok_or(format!("no `{text}` logged")));
+    }
+
     pub fn get(&self, path: &str) -> (u16, String) {
         static CLIENT: LazyLock<reqwest::blocking::Client> = LazyLock::new(|| {
             reqwest::blocking::Client::builder().no_proxy().timeout(PATIENCE).build().unwrap()
@@ -267,6 +282,12 @@ impl Instance {
     #[track_caller]
     pub fn caught_up(&self) -> Value {
         self.status_when(is_caught_up)
+    }
+
+    /// The first status with a problem that says `text`.
+    #[track_caller]
+    pub fn await_problem(&self, text: &str) -> Value {
+        self.status_when(|status| status["problems"].to_string().contains(text))
     }
 
     /// The value of a series, given as in `name{label="value"}`.
@@ -302,6 +323,21 @@ impl Instance {
     }
 }
 
+/// Waits until the instances share the partitions, each of them with some.
+pub fn balanced(instances: &[&Instance]) {
+    eventually(|| {
+        let owned = |instance: &&Instance| {
+            let status = instance.status();
+            let partitions = status["partitions"].as_array().unwrap();
+            (partitions.iter().filter(|it| it["owned"] == true).count(), partitions.len())
+        };
+        let shares: Vec<_> = instances.iter().map(owned).collect();
+        let is_balanced = shares.iter().all(|share| share.0 > 0)
+            && shares.iter().map(|share| share.0).sum::<usize>() == shares[0].1;
+        is_balanced.then_some(()).ok_or(format!("shares of {shares:?}"))
+    });
+}
+
 pub fn is_caught_up(status: &Value) -> bool {
     let is_whole =
         |candidate: &Value| candidate["partitionsBehind"].as_array().is_some_and(Vec::is_empty);
@@ -332,8 +368,9 @@ impl Site {
     pub fn new(broker: &Broker, partitions: i32) -> Self {
         let (scratch, topic, group) = (Scratch::new(), broker.topic(partitions), unique("group"));
         std::fs::create_dir(scratch.path("candidates")).unwrap();
-        let kafka = serde_json::json!({ "brokers": broker.address, "topics": topic, "group": group, "checkpointInterval": "300ms" });
-        let config = serde_json::json!({ "trustRoots": "roots.json", "candidates": "candidates", "kafka": kafka });
+        let kafka = json!({ "brokers": broker.address, "topics": topic, "group": group, "checkpointInterval": "300ms" });
+        let config =
+            json!({ "trustRoots": "roots.json", "candidates": "candidates", "kafka": kafka });
         let mut site = Self { scratch, topic, group, config };
         site.configure(|_| {});
         site
@@ -343,6 +380,16 @@ impl Site {
     pub fn configure(&mut self, edit: impl FnOnce(&mut Value)) {
         edit(&mut self.config);
         self.scratch.write("shadowplan.yaml", self.config.to_string());
+    }
+
+    /// Makes a member that is cut off lose its partitions within seconds.
+    pub fn shorten_sessions(&mut self) {
+        let properties = json!({ "session.timeout.ms": 3000, "heartbeat.interval.ms": 300 });
+        self.configure(|config| config["kafka"]["properties"] = properties);
+    }
+
+    pub fn state_topic(&self) -> String {
+        format!("{}-state", self.group)
     }
 
     pub fn candidate(&self, name: &str, policy: &str) {

@@ -1,4 +1,7 @@
-//! Records that leave the log: none goes in silence.
+//! Records that leave the log, or rot in it: none goes in silence.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 
 use rdkafka::admin::AdminOptions;
 use rdkafka::{Offset, TopicPartitionList};
@@ -27,6 +30,19 @@ fn outcome(instance: &Instance, verified: u64) -> Value {
     json!({ "lost": status["evidence"]["lost"], "resets": status["partitions"][0]["resets"] })
 }
 
+fn delete_before(broker: &Broker, topic: &str, offset: i64) {
+    let mut before = TopicPartitionList::new();
+    before.add_partition_offset(topic, 0, Offset::Offset(offset)).unwrap();
+    pollster::block_on(broker.admin().delete_records(&before, &AdminOptions::new())).unwrap();
+}
+
+/// Changes the first letter of the last `text` in a topic's log, under the running broker.
+fn respell(broker: &Broker, topic: &str, text: &str, letter: u8) {
+    let segment = broker.log_folder(topic).join("00000000000000000000.log");
+    let at = memchr::memmem::rfind(&std::fs::read(&segment).unwrap(), text.as_bytes()).unwrap();
+    File::options().write(true).open(segment).unwrap().write_all_at(&[letter], at as u64).unwrap();
+}
+
 fn create_again(site: &Site, runs: usize) {
     pollster::block_on(broker().admin().delete_topics(&[&site.topic], &AdminOptions::new()))
         .unwrap();
@@ -39,9 +55,7 @@ fn records_that_retention_took_first_are_counted_as_lost() {
     let (site, mut instance) = counted_ten(broker());
     assert!(instance.stop().success());
     broker().produce(&site.topic, plain("unseen", 10, "a"));
-    let mut before = TopicPartitionList::new();
-    before.add_partition_offset(&site.topic, 0, Offset::Offset(17)).unwrap();
-    pollster::block_on(broker().admin().delete_records(&before, &AdminOptions::new())).unwrap();
+    delete_before(broker(), &site.topic, 17);
 
     let mut instance = site.start();
 
@@ -99,10 +113,38 @@ fn a_topic_that_is_gone_does_not_hold_up_another_across_a_reload() {
     let instance = site.start();
     instance.caught_up();
     pollster::block_on(broker().admin().delete_topics(&[&goes], &AdminOptions::new())).unwrap();
-    instance.status_when(|status| status["problems"].to_string().contains(&goes));
+    instance.await_problem(&goes);
 
     site.candidate("later", EGRESS_ONLY);
     broker().produce(&stays, plain("run", 5, "a"));
 
     instance.status_when(|status| status["candidates"][1]["total"]["runs"] == 5);
+}
+
+#[test]
+fn a_corrupt_batch_is_named_and_halts_only_its_partition_until_it_is_mended_or_deleted() {
+    let broker = Broker::private();
+    let mut site = Site::new(&broker, 1);
+    site.candidate("harmless", ALLOW_ALL);
+    let (damaged, sound) = (site.topic.clone(), broker.topic(1));
+    site.configure(|config| config["kafka"]["topics"] = json!([damaged, sound]));
+    for batch in ["before", "mended", "between", "deleted", "behind"] {
+        broker.produce(&damaged, plain(batch, 1, "a"));
+    }
+    respell(&broker, &damaged, "mended", b'M');
+    respell(&broker, &damaged, "deleted", b'D');
+
+    let instance = site.start();
+
+    instance.await_problem(&format!("offset 1 of {damaged}/0"));
+    broker.produce(&sound, plain("other", 10, "a"));
+    assert_eq!(instance.status_when(|status| status["evidence"]["verified"] == 11)["lag"], 4);
+    let plan = site.scratch.run("plan --config shadowplan.yaml");
+    assert!(plan.code == Some(2) && plan.err.contains(&format!("{damaged}/0")), "{plan:?}");
+
+    respell(&broker, &damaged, "Mended", b'm');
+    instance.await_problem(&format!("offset 3 of {damaged}/0"));
+    delete_before(&broker, &damaged, 4);
+    assert_eq!(outcome(&instance, 14), json!({ "lost": 1, "resets": 0 }));
+    assert_eq!(instance.status()["problems"], json!([]));
 }

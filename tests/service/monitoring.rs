@@ -2,16 +2,13 @@
 //! and rules.
 
 use std::fs::File;
-use std::path::Path;
 use std::process::{Child, Command};
 
 use serde_json::{Value, json};
 
 use crate::harness::{Instance, Site, broker, eventually};
 use crate::inbox::Inbox;
-use crate::support::{ALLOW_ALL, EGRESS_ONLY, EVERY_TOOL, Scratch, proof};
-
-const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy");
+use crate::support::{ALLOW_ALL, EGRESS_ONLY, EVERY_TOOL, Scratch, project, proof};
 
 /// Prometheus or Alertmanager, on a free port of loopback.
 struct Server {
@@ -80,7 +77,7 @@ fn alertmanager(scratch: &Scratch, receiver: &Inbox) -> Server {
 fn prometheus(scratch: &Scratch, targets: &[&str]) -> Server {
     let config = json!({
         "global": { "scrape_interval": "1s", "evaluation_interval": "1s" },
-        "rule_files": [format!("{DEPLOY}/prometheus/rules.yaml")],
+        "rule_files": [project("deploy/prometheus/rules.yaml")],
         "scrape_configs": [{ "job_name": "shadowplan", "static_configs": [{ "targets": targets }] }],
     });
     Server::start(scratch, "prometheus", "--storage.tsdb.path=data", &config)
@@ -89,7 +86,7 @@ fn prometheus(scratch: &Scratch, targets: &[&str]) -> Server {
 /// Every query of every panel, with all variables but `$instance` filled in as Grafana would.
 fn panel_queries() -> Vec<String> {
     let mut queries = Vec::new();
-    for file in Path::new(DEPLOY).join("grafana/dashboards").read_dir().unwrap() {
+    for file in project("deploy/grafana/dashboards").read_dir().unwrap() {
         let dashboard = std::fs::read_to_string(file.unwrap().path()).unwrap();
         for panel in dashboard.parse::<Value>().unwrap()["panels"].as_array().unwrap() {
             queries.extend(panel["targets"].as_array().unwrap().iter().map(|target| {

@@ -135,7 +135,7 @@ fn a_secret_in_a_run_reaches_no_output() {
     assert!(instance.stop().success());
     outputs.insert("log".into(), instance.log());
     outputs.insert("findings".into(), topic_with(&findings, "run-29", <[u8]>::to_vec));
-    let state = format!("{}-state", site.group);
+    let state = site.state_topic();
     outputs.insert("checkpoints".into(), topic_with(&state, "run-29", checkpoint_body));
     outputs.insert("plan".into(), site.plan(&records).to_string());
     for offset in [0, 1, 2, 30, 31, 32] {

@@ -96,7 +96,7 @@ fn no_record_stops_the_stream_and_neither_does_a_dead_webhook() {
         (&evidence["verified"], &evidence["rejectedByCode"]),
         (&json!(2), &json!({ "malformed": 6, "tooLarge": 1 }))
     );
-    eventually(|| instance.log().contains("firing").then_some(()).ok_or("no alert".to_owned()));
+    instance.await_log("firing");
     broker().produce(&site.topic, traffic::plain("later", 5, "a"));
     assert_eq!(instance.caught_up()["evidence"]["verified"], 7);
 }
@@ -118,8 +118,7 @@ fn every_codec_and_only_committed_transactions_are_read_from_several_topics() {
     }
 
     let mut instance = site.start();
-    // A commit returns before its markers are written.
-    instance.status_when(|status| status["evidence"]["verified"] == 70 && status["lag"] == 0);
+    assert_eq!(instance.caught_up()["evidence"]["verified"], 70);
 
     // A backfill and a restart both have to get past the markers at the end.
     site.candidate("later", crate::support::EGRESS_ONLY);
@@ -163,8 +162,7 @@ fn findings_wait_for_their_topic_and_name_each_changed_run_and_rejected_record()
     broker().produce(&site.topic, records.clone());
 
     // It counts some records, cannot deliver their findings, and dies.
-    site.start()
-        .status_when(|status| status["problems"].to_string().contains("cannot deliver findings"));
+    site.start().await_problem("cannot deliver findings");
     broker().create(&findings, 1, &[]);
     let instance = site.start();
     let plan = totals(&instance.caught_up());
@@ -208,7 +206,7 @@ fn the_demo_shows_a_pass_and_both_ways_to_fail() {
         (&broad["total"]["labels"]["inferred"], &broad["total"]["disagreements"]),
         (&json!(0), &json!(0))
     );
-    eventually(|| demo.log().contains("  pass\n").then_some(()).ok_or(demo.log()));
+    demo.await_log("  pass\n");
     demo.signal("INT");
     assert!(demo.wait().success());
 }
@@ -260,7 +258,5 @@ fn a_runaway_candidate_is_suspended_while_the_others_go_on() {
     let candidates = &instance.caught_up()["candidates"];
     assert_eq!([&candidates[0]["total"]["runs"], &candidates[1]["backfill"]["remaining"]], [6, 6]);
     assert!(candidates[1]["assessment"]["causes"].to_string().contains("suspended"));
-    eventually(|| {
-        instance.log().contains("ShadowplanPolicyErrors").then_some(()).ok_or(instance.log())
-    });
+    instance.await_log("ShadowplanPolicyErrors");
 }
