@@ -175,7 +175,9 @@ impl Gaps<'_> {
     fn of_shares(&mut self) {
         let (z, limit) = (self.criteria.confidence.z(), self.criteria.max_share);
         let share = breaches::tightened(self.sample);
-        let unread = self.snapshot.stream.as_ref().and_then(|it| it.lag).unwrap_or_default();
+        // Not the stream's whole lag, which includes the backfill of other candidates.
+        let partitions = self.snapshot.stream.iter().flat_map(|stream| &stream.partitions);
+        let unread = partitions.map(|partition| partition.lag).sum();
         let so_far = format!("{share} had an unexpected new denial or approval");
         match share.sample_to_prove(limit.0, z) {
             _ if share.with(unread, 0).upper(z) <= limit.0 => {}

@@ -79,7 +79,7 @@ fn no_gap_in_the_stream_passes_and_none_hides_a_fail() {
     type Alter = fn(&mut Stream, &mut Standing);
     let gaps: [(Cause, Alter); 10] = [
         (Lagging, |stream, _| stream.lag = None),
-        (Lagging, |stream, _| stream.lag = Some(50)),
+        (Lagging, |stream, _| stream.partitions[0].lag = 50),
         (Lagging, |stream, _| stream.problems.push("no broker answers".into())),
         (Lagging, |stream, _| stream.partitions[0].state = PartitionState::Stale),
         (Lagging, |stream, _| stream.partitions[0].state = PartitionState::Missing),
@@ -90,7 +90,11 @@ fn no_gap_in_the_stream_passes_and_none_hides_a_fail() {
         (ReloadFailed, |stream, _| stream.reload_error = Some("a.yaml:1: unknown key".into())),
     ];
     let mut shadow = Shadow::after_a_clean_day(None, &[EGRESS, LOOSE]);
-    check(&shadow.snapshot_with(|stream, _| stream.lag = Some(2)), Verdict::Pass, &[WithinLimits]);
+    let a_moment_behind: Alter = |stream, _| stream.partitions[0].lag = 2;
+    let backfilling_another_candidate: Alter = |stream, _| stream.lag = Some(50);
+    for alter in [a_moment_behind, backfilling_another_candidate] {
+        check(&shadow.snapshot_with(alter), Verdict::Pass, &[WithinLimits]);
+    }
     for (cause, alter) in gaps {
         check(&shadow.snapshot_with(alter), Verdict::Inconclusive, &[cause]);
     }
