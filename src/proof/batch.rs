@@ -1,30 +1,18 @@
-//! The storage behind a batch of runs: a few flat buffers, and one table of the names in them.
+//! The storage behind a batch of runs: a few flat buffers that all of its records share.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
-
 use super::canonical::Canonical;
 use super::envelope::{Data, Envelope};
-use super::escape::unescape;
+use super::escape::{escape, unescape};
+use super::names::{Names, Symbol};
 use super::rejection::Rejection;
 use super::run::{Event, EventKind, Run};
 use super::signature;
-use super::value::{Value, is_key};
-
-/// A name's place in its batch's table. Names repeat, so a policy can work out what it thinks of
-/// each one once and keep the answer under [`Symbol::index`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Symbol(u32);
-
-impl Symbol {
-    /// A small number that is unique within the batch.
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+use super::token::Text;
+use super::value::Value;
 
 /// What makes two proofs the same run: 96 bits of the BLAKE3 hash of `proofId` and `chainHead`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -161,7 +149,7 @@ impl Batch {
 
     #[inline]
     pub(crate) fn name(&self, symbol: Symbol) -> &Arc<str> {
-        &self.names.by_symbol[symbol.index()]
+        self.names.get(symbol)
     }
 
     pub(super) fn string(&self, span: &Range<usize>) -> std::borrow::Cow<'_, str> {
@@ -172,9 +160,10 @@ impl Batch {
         self.events.len()
     }
 
-    pub(super) fn kind_named(&mut self, type_name: &[u8]) -> EventKind {
+    #[inline]
+    pub(super) fn kind_named(&mut self, type_name: Text) -> EventKind {
         EventKind::known(type_name)
-            .unwrap_or_else(|| EventKind::Other(self.names.intern(&[&unescape(type_name)])))
+            .unwrap_or_else(|| EventKind::Other(self.names.intern("", type_name)))
     }
 
     pub(super) fn push_event(
@@ -185,9 +174,8 @@ impl Batch {
         data: Data,
     ) {
         let field = |key| field(&self.canonical, &data, key);
-        let text = |key| field(key).and_then(Value::as_str);
-        let is_check = kind == EventKind::PolicyEvaluated
-            && text("check").is_some_and(|check| check == "flow/v1");
+        let text = |key| field(key).and_then(Value::as_text);
+        let is_check = kind == EventKind::PolicyEvaluated && text("check") == Some(b"flow/v1");
         let subject = match kind {
             EventKind::ToolCall => Some(("tool:", text("tool"))),
             EventKind::LlmCall => Some(("llm:", text("provider").or_else(|| text("model")))),
@@ -195,12 +183,11 @@ impl Batch {
             _ => is_check.then(|| ("", text("sink"))),
         };
         let is_named = matches!(subject, Some((_, Some(_))));
-        let subject = subject.map(|(prefix, name)| {
-            self.names.intern(&[prefix, name.as_deref().unwrap_or("unknown")])
-        });
+        let subject =
+            subject.map(|(prefix, name)| self.names.intern(prefix, name.unwrap_or(b"unknown")));
         let label = (is_check && is_named).then(|| field("label")).flatten().and_then(|label| {
             let part = |key| str::from_utf8(label.get(key)?.as_json()).ok();
-            Some(self.names.intern(&[part("classes")?, part("origin")?]))
+            Some(self.names.symbol(&[part("classes")?, part("origin")?].concat()))
         });
         let doc_ids = OnceLock::new();
         self.events.push(EventRow {
@@ -225,9 +212,9 @@ impl Batch {
         let signed = signature::message(&unescape(&envelope.proof_id), &envelope.chain_head);
         let (proof_id, chain_head) = (keep(&envelope.proof_id), keep(&envelope.chain_head));
         let key_id = keep(&envelope.seal.key_id);
-        let agent_version = envelope.agent_version.as_deref().map(keep);
+        let agent_version = envelope.agent_version.map(keep);
         let hash = |bytes| *blake3::hash(bytes).as_bytes();
-        let (id, tag) = (hash(&signed), hash(&envelope.agent_id));
+        let (id, tag) = (hash(&signed[..]), hash(envelope.agent_id));
         RunRow {
             id: RunId(std::array::from_fn(|at| id[at])),
             agent_tag: AgentTag(std::array::from_fn(|at| tag[at])),
@@ -235,7 +222,7 @@ impl Batch {
             chain_head,
             key_id,
             agent_version,
-            agent: self.names.intern(&[&unescape(&envelope.agent_id)]),
+            agent: self.names.intern("", envelope.agent_id),
             has_checks: self.events[envelope.events.clone()].iter().any(|event| event.is_check),
             events: envelope.events.clone(),
         }
@@ -248,31 +235,10 @@ impl Batch {
 }
 
 /// The top-level field of `data` under `key`, unless it is null.
-#[inline]
+#[inline(always)]
 pub(super) fn field<'a>(canonical: &'a Canonical, data: &Data, key: &str) -> Option<Value<'a>> {
     let Canonical { text, members, .. } = canonical;
-    let member =
-        members[data.members.clone()].iter().find(|member| is_key(member.key(text), key))?;
+    let key = escape(key);
+    let member = members[data.members.clone()].iter().find(|member| *member.key(text) == *key)?;
     Value(member.value(text)).present()
-}
-
-#[derive(Default)]
-struct Names {
-    by_symbol: Vec<Arc<str>>,
-    by_text: HashMap<Arc<str>, Symbol>,
-    joined: String,
-}
-
-impl Names {
-    fn intern(&mut self, parts: &[&str]) -> Symbol {
-        self.joined.clear();
-        self.joined.extend(parts.iter().copied());
-        if let Some(symbol) = self.by_text.get(self.joined.as_str()) {
-            return *symbol;
-        }
-        let (symbol, name) = (Symbol(self.by_symbol.len() as u32), Arc::from(self.joined.as_str()));
-        self.by_symbol.push(Arc::clone(&name));
-        self.by_text.insert(name, symbol);
-        symbol
-    }
 }

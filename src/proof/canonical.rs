@@ -3,9 +3,12 @@
 
 use std::ops::Range;
 
+use bumpalo::Bump;
+use smallvec::SmallVec;
+
 use super::escape::compare_keys;
 use super::json::Json;
-use super::token::{Fault, Open, Reader, Token};
+use super::token::{Fault, Open, Reader, Text, Token};
 
 /// Where one `"key":value` stands in the written text.
 #[derive(Clone, Copy)]
@@ -27,6 +30,18 @@ impl Member {
     }
 }
 
+/// A member that waits until its object's keys are sorted.
+struct Field<'a> {
+    key: Text<'a>,
+    value: Held<'a>,
+}
+
+enum Held<'a> {
+    Scalar(Token<'a>),
+    /// A list or an object, which had to be written to be read past.
+    Draft(Range<usize>),
+}
+
 #[derive(Default)]
 pub(super) struct Canonical {
     pub text: Vec<u8>,
@@ -34,7 +49,6 @@ pub(super) struct Canonical {
     pub members: Vec<Member>,
     /// Set when an object had the same key twice.
     pub repeated_key: bool,
-    unsorted: Vec<u8>,
 }
 
 impl Canonical {
@@ -82,46 +96,44 @@ impl Canonical {
         reader: &mut impl Reader<'a>,
         mut object: Open,
     ) -> Result<Range<usize>, Fault> {
-        self.text.push(b'{');
-        let (first, body) = (self.members.len(), self.text.len());
+        let start = self.text.len();
+        let mut fields = SmallVec::<[Field; 12]>::new();
         while let Some(key) = reader.key(&mut object)? {
-            let start = self.text.len() as u32;
-            self.write_quoted(&key);
-            let colon = self.text.len() as u32;
-            self.text.push(b':');
-            let value = reader.value()?;
-            self.write(reader, value)?;
-            self.members.push(Member { start, colon, end: self.text.len() as u32 });
-            self.text.push(b',');
-        }
-        self.sort_members(first, body);
-        self.close(b'}');
-        Ok(first..self.members.len())
-    }
-
-    /// Puts the members from `first` on, whose text starts at `body`, in order of their keys.
-    fn sort_members(&mut self, first: usize, body: usize) {
-        let (text, members) = (&mut self.text, &mut self.members[first..]);
-        let order = |left: &Member, right: &Member| compare_keys(left.key(text), right.key(text));
-        if members.is_sorted_by(|left, right| order(left, right).is_lt()) {
-            return;
+            let value = match reader.value()? {
+                nested @ (Token::List(_) | Token::Object(_)) => {
+                    let start = self.text.len();
+                    self.write(reader, nested)?;
+                    Held::Draft(start..self.text.len())
+                }
+                scalar => Held::Scalar(scalar),
+            };
+            fields.push(Field { key, value });
         }
         // No sort can place two equal keys without comparing them with each other.
-        members.sort_unstable_by(|left, right| {
-            let order = order(left, right);
-            self.repeated_key |= order.is_eq() && left.start != right.start;
+        fields.sort_unstable_by(|left, right| {
+            let order = compare_keys(left.key, right.key);
+            self.repeated_key |= order.is_eq() && left.key.as_ptr() != right.key.as_ptr();
             order
         });
-        self.unsorted.clear();
-        self.unsorted.extend_from_slice(&text[body..]);
-        text.truncate(body);
-        for member in members {
-            let Member { start, colon, end } = *member;
-            let moved = text.len() as u32;
-            *member =
-                Member { start: moved, colon: moved + (colon - start), end: moved + (end - start) };
-            text.extend_from_slice(&self.unsorted[start as usize - body..=end as usize - body]);
+
+        let (first, drafts) = (self.members.len(), start..self.text.len());
+        let place = |text: &[u8]| (text.len() - drafts.len()) as u32;
+        self.text.push(b'{');
+        for Field { key, value } in &fields {
+            let start = place(&self.text);
+            self.write_quoted(key);
+            let colon = place(&self.text);
+            self.text.push(b':');
+            match value {
+                Held::Scalar(token) => self.write(reader, *token)?,
+                Held::Draft(draft) => self.text.extend_from_within(draft.clone()),
+            }
+            self.members.push(Member { start, colon, end: place(&self.text) });
+            self.text.push(b',');
         }
+        self.close(b'}');
+        self.text.drain(drafts);
+        Ok(first..self.members.len())
     }
 
     #[inline]
@@ -132,7 +144,8 @@ impl Canonical {
 
     /// Writes a whole JSON text.
     pub fn write_json(&mut self, json: &[u8]) -> Result<Range<usize>, Fault> {
-        let mut reader = Json::new(json, usize::MAX)?;
+        let arena = Bump::new();
+        let mut reader = Json::new(json, usize::MAX, &arena)?;
         match reader.value()? {
             Token::Object(object) => self.write_object(&mut reader, object),
             other => self.write(&mut reader, other).map(|()| 0..0),

@@ -10,7 +10,7 @@ use super::batch::Batch;
 use super::chain::{GENESIS, Hash, Hasher, Link};
 use super::rejection::{Code, Rejection};
 use super::run::EventKind;
-use super::token::{Fault, Number, Open, Reader, Text, Token};
+use super::token::{Fault, Open, Reader, Text, Token};
 use super::undefined::Spelling;
 use super::value::Value;
 
@@ -30,10 +30,6 @@ pub(super) struct Seal<'a> {
     pub key_id: Text<'a>,
     pub value: Text<'a>,
 }
-
-/// Which of an object's known keys have been read.
-#[derive(Default)]
-struct SeenKeys(u16);
 
 pub(super) struct Decoder<'b, R> {
     reader: R,
@@ -59,27 +55,30 @@ impl<'a, 'b, R: Reader<'a>> Decoder<'b, R> {
     }
 
     pub fn decode(mut self) -> Result<Result<Envelope<'a>, Rejection>, Fault> {
-        let (mut version, mut proof_id, mut agent_id, mut agent_version) = (None, None, None, None);
-        let (mut chain_head, mut seal, mut events) = (None, None, None);
+        const KEYS: [&str; 10] = [
+            "version",
+            "proofId",
+            "agentId",
+            "agentVersion",
+            "chainHead",
+            "events",
+            "signature",
+            "startedAt",
+            "endedAt",
+            "reproducibility",
+        ];
+        let (mut seal, mut events) = (None, None);
         let root = self.reader.value()?;
-        self.object(root, |this, key, token| {
-            let (bit, slot) = match key {
-                b"version" => (0, &mut version),
-                b"proofId" => (1, &mut proof_id),
-                b"agentId" => (2, &mut agent_id),
-                b"agentVersion" => (3, &mut agent_version),
-                b"chainHead" => (4, &mut chain_head),
-                b"signature" => return this.seal(token).map(|read| seal = read).map(|()| Some(5)),
-                b"events" => return this.events(token).map(|read| events = read).map(|()| Some(6)),
-                other => {
-                    let unread: [&[u8]; 3] = [b"startedAt", b"endedAt", b"reproducibility"];
-                    this.reader.skip(token)?;
-                    return Ok(unread.iter().position(|name| *name == other).map(|at| 7 + at));
-                }
-            };
-            *slot = this.text(token)?;
-            Ok(Some(bit))
+        let tokens = self.pick(root, KEYS, |this, key, token| {
+            match (key, token) {
+                ("events", Token::List(list)) => events = Some(this.events(list)?),
+                ("signature", _) => seal = this.seal(token)?,
+                _ => this.reader.skip(token)?,
+            }
+            Ok(())
         })?;
+        let [version, proof_id, agent_id, agent_version, chain_head, ..] =
+            tokens.map(|token| token?.text());
         self.reader.end()?;
 
         if self.batch.canonical.repeated_key {
@@ -118,43 +117,46 @@ impl<'a, 'b, R: Reader<'a>> Decoder<'b, R> {
         }))
     }
 
-    /// Hands each member of an object to `read`, which answers with a number for each known key.
+    /// Reads an object, and returns the token under each of `keys`. Where that opens a list or an
+    /// object, `read_on` is to read the rest of it.
     #[inline(always)]
-    fn object(
+    fn pick<const N: usize>(
         &mut self,
         token: Token<'a>,
-        mut read: impl FnMut(&mut Self, &[u8], Token<'a>) -> Result<Option<usize>, Fault>,
-    ) -> Result<(), Fault> {
-        let Token::Object(mut object) = token else { return self.reader.skip(token) };
-        let mut seen = SeenKeys::default();
+        keys: [&str; N],
+        mut read_on: impl FnMut(&mut Self, &str, Token<'a>) -> Result<(), Fault>,
+    ) -> Result<[Option<Token<'a>>; N], Fault> {
+        let mut picked = [None; N];
+        let Token::Object(mut object) = token else {
+            return self.reader.skip(token).map(|()| picked);
+        };
         while let Some(key) = self.reader.key(&mut object)? {
+            let place = keys.iter().position(|known| known.as_bytes() == key);
             let token = self.reader.value()?;
-            if let Some(bit) = read(self, &key, token)? {
-                self.batch.canonical.repeated_key |= seen.0 >> bit & 1 == 1;
-                seen.0 |= 1 << bit;
+            let Some(place) = place else {
+                self.reader.skip(token)?;
+                continue;
+            };
+            if picked[place].replace(token).is_some() {
+                self.batch.canonical.repeated_key = true;
+            }
+            if token.is_open() {
+                read_on(self, keys[place], token)?;
             }
         }
-        Ok(())
+        Ok(picked)
     }
 
     fn seal(&mut self, token: Token<'a>) -> Result<Option<Seal<'a>>, Fault> {
-        let (mut algorithm, mut key_id, mut value) = (None, None, None);
-        self.object(token, |this, key, token| {
-            let (bit, slot) = match key {
-                b"algorithm" => (0, &mut algorithm),
-                b"keyId" => (1, &mut key_id),
-                b"value" => (2, &mut value),
-                _ => return this.reader.skip(token).map(|()| None),
-            };
-            *slot = this.text(token)?;
-            Ok(Some(bit))
-        })?;
-        let parts = algorithm.zip(key_id).zip(value);
-        Ok(parts.map(|((algorithm, key_id), value)| Seal { algorithm, key_id, value }))
+        let keys = ["algorithm", "keyId", "value"];
+        let tokens = self.pick(token, keys, |this, _, token| this.reader.skip(token))?;
+        Ok(match tokens.map(|token| token?.text()) {
+            [Some(algorithm), Some(key_id), Some(value)] => Some(Seal { algorithm, key_id, value }),
+            _ => None,
+        })
     }
 
-    fn events(&mut self, token: Token<'a>) -> Result<Option<Range<usize>>, Fault> {
-        let Token::List(mut list) = token else { return self.reader.skip(token).map(|()| None) };
+    fn events(&mut self, mut list: Open) -> Result<Range<usize>, Fault> {
         let first = self.batch.event_count();
         let mut index = 0;
         while self.reader.has_item(&mut list)? {
@@ -164,35 +166,20 @@ impl<'a, 'b, R: Reader<'a>> Decoder<'b, R> {
             self.event(index)?;
             index += 1;
         }
-        Ok(Some(first..self.batch.event_count()))
+        Ok(first..self.batch.event_count())
     }
 
     fn event(&mut self, index: usize) -> Result<(), Fault> {
-        let (mut sequence, mut timestamp, mut data) = (None, None, None);
-        let (mut type_name, mut hash_prev, mut hash_self) = (None, None, None);
-        let token = self.reader.value()?;
-        self.object(token, |this, key, token| {
-            Ok(Some(match (key, token) {
-                (b"sequence", token) => {
-                    this.number(token).map(|read| sequence = read).map(|()| 0)?
+        const KEYS: [&str; 6] = ["sequence", "timestamp", "type", "hashPrev", "hashSelf", "data"];
+        let (token, mut data) = (self.reader.value()?, None);
+        let [sequence, timestamp, type_name, hash_prev, hash_self, _] =
+            self.pick(token, KEYS, |this, key, token| {
+                match (key, token) {
+                    ("data", Token::Object(object)) => data = Some(this.data(object)?),
+                    _ => this.reader.skip(token)?,
                 }
-                (b"timestamp", token) => {
-                    this.number(token).map(|read| timestamp = read).map(|()| 1)?
-                }
-                (b"type", token) => this.text(token).map(|read| type_name = read).map(|()| 2)?,
-                (b"hashPrev", token) => {
-                    this.text(token).map(|read| hash_prev = read).map(|()| 3)?
-                }
-                (b"hashSelf", token) => {
-                    this.text(token).map(|read| hash_self = read).map(|()| 4)?
-                }
-                (b"data", Token::Object(object)) => {
-                    this.data(object).map(|read| data = Some(read)).map(|()| 5)?
-                }
-                (b"data", token) => this.reader.skip(token).map(|()| 5)?,
-                (_, token) => return this.reader.skip(token).map(|()| None),
-            }))
-        })?;
+                Ok(())
+            })?;
         let (
             Some(sequence),
             Some(timestamp),
@@ -201,11 +188,11 @@ impl<'a, 'b, R: Reader<'a>> Decoder<'b, R> {
             Some(hash_self),
             Some(mut data),
         ) = (
-            self.require(sequence, "events[].sequence"),
-            self.require(timestamp, "events[].timestamp"),
-            self.require(type_name, "events[].type"),
-            self.require(hash_prev, "events[].hashPrev"),
-            self.require(hash_self, "events[].hashSelf"),
+            self.require(sequence.and_then(Token::number), "events[].sequence"),
+            self.require(timestamp.and_then(Token::number), "events[].timestamp"),
+            self.require(type_name.and_then(Token::text), "events[].type"),
+            self.require(hash_prev.and_then(Token::text), "events[].hashPrev"),
+            self.require(hash_self.and_then(Token::text), "events[].hashSelf"),
             self.require(data, "events[].data"),
         )
         else {
@@ -217,7 +204,7 @@ impl<'a, 'b, R: Reader<'a>> Decoder<'b, R> {
             let link = Link { previous: &self.head, sequence, timestamp, type_name: &type_name };
             let canonical = &mut self.batch.canonical;
             let value = Value(&canonical.text[data.text.clone()]);
-            let linked = *hash_prev == self.head;
+            let linked = <&Hash>::try_from(hash_prev).is_ok_and(|hash| *hash == self.head);
             let claimed = Hash::try_from(&*hash_self).ok().filter(|_| linked);
             match claimed.and_then(|hash| Some((hash, hasher.confirm(&link, kind, value, &hash)?)))
             {
@@ -244,24 +231,6 @@ impl<'a, 'b, R: Reader<'a>> Decoder<'b, R> {
         let start = canonical.text.len();
         let members = canonical.write_object(&mut self.reader, object)?;
         Ok(Data { text: start..canonical.text.len(), members })
-    }
-
-    #[inline(always)]
-    fn text(&mut self, token: Token<'a>) -> Result<Option<Text<'a>>, Fault> {
-        match token {
-            Token::Text(text) => Ok(Some(text)),
-            other => self.reader.skip(other).map(|()| None),
-        }
-    }
-
-    /// A number that is not finite was hashed as null, so it is no number here either.
-    #[inline(always)]
-    fn number(&mut self, token: Token<'a>) -> Result<Option<Number<'a>>, Fault> {
-        match token {
-            Token::Number(Number::Float(number)) if !number.is_finite() => Ok(None),
-            Token::Number(number) => Ok(Some(number)),
-            other => self.reader.skip(other).map(|()| None),
-        }
     }
 
     #[inline(always)]

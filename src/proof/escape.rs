@@ -4,24 +4,7 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use wide::u8x16;
-
-/// How many leading bytes stand for themselves inside a JSON string.
-#[inline]
-pub(super) fn plain_len(bytes: &[u8]) -> usize {
-    let (blocks, tail) = bytes.as_chunks::<16>();
-    for (index, block) in blocks.iter().enumerate() {
-        let block = u8x16::from_array(*block);
-        let control = block.min(u8x16::splat(0x1f)).simd_eq(block);
-        let quoting = block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\'));
-        let special = (control | quoting).to_bitmask();
-        if special != 0 {
-            return index * 16 + special.trailing_zeros() as usize;
-        }
-    }
-    let is_plain = |byte: &&u8| !matches!(byte, b'"' | b'\\' | ..0x20);
-    blocks.len() * 16 + tail.iter().take_while(is_plain).count()
-}
+use super::scan::plain_len;
 
 /// Writes one code point, which may be an unpaired surrogate.
 pub(super) fn write_code_point(code_point: u32, out: &mut Vec<u8>) {
@@ -69,6 +52,22 @@ fn read_unit(bytes: &[u8]) -> Option<(u32, &[u8])> {
     let (hex, rest) = bytes.strip_prefix(br"\u")?.split_first_chunk::<4>()?;
     let push = |unit, &digit: &u8| Some(unit * 16 + char::from(digit).to_digit(16)?);
     Some((hex.iter().try_fold(0, push)?, rest))
+}
+
+/// The escaped text of `string`. For a literal, this is worked out when it is compiled.
+#[inline(always)]
+pub(super) fn escape(string: &str) -> Cow<'_, [u8]> {
+    match string.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
+        true => Cow::Owned(with_escapes(string)),
+        false => Cow::Borrowed(string.as_bytes()),
+    }
+}
+
+#[cold]
+fn with_escapes(string: &str) -> Vec<u8> {
+    let mut text = Vec::new();
+    string.chars().for_each(|character| write_code_point(character.into(), &mut text));
+    text
 }
 
 /// The string that escaped `text` stands for. An unpaired surrogate becomes U+FFFD.

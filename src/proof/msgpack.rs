@@ -1,24 +1,25 @@
 //! Reads MessagePack as the JSON value that it stands for. No length is trusted: one that lies
 //! runs into the end of the record, and allocates nothing.
 
-use std::borrow::Cow;
-
+use bumpalo::Bump;
 use rmp::Marker;
 
-use super::escape::{plain_len, write_code_point};
+use super::escape::write_code_point;
+use super::scan::{plain_ascii_len, plain_len};
 use super::token::{Depth, Fault, Number, Open, Reader, Text, Token};
 
 pub(super) struct MessagePack<'a> {
     rest: &'a [u8],
     depth: Depth,
+    arena: &'a Bump,
 }
 
 impl<'a> MessagePack<'a> {
     /// A reader, if `bytes` starts with a map. No JSON text starts that way.
-    pub fn detect(bytes: &'a [u8], max_depth: usize) -> Option<Self> {
+    pub fn detect(bytes: &'a [u8], max_depth: usize, arena: &'a Bump) -> Option<Self> {
         let marker = Marker::from_u8(*bytes.first()?);
         let is_map = matches!(marker, Marker::FixMap(_) | Marker::Map16 | Marker::Map32);
-        is_map.then_some(Self { rest: bytes, depth: Depth(max_depth) })
+        is_map.then_some(Self { rest: bytes, depth: Depth(max_depth), arena })
     }
 
     #[inline(always)]
@@ -51,15 +52,15 @@ impl<'a> MessagePack<'a> {
         // Looking a little past the end lets a short string be scanned as one whole block.
         let padded = self.rest.get(..raw.len().next_multiple_of(16)).unwrap_or(raw);
         self.rest = rest;
-        if plain_len(padded) >= raw.len() && raw.is_ascii() {
-            return Ok(Cow::Borrowed(raw));
+        if plain_ascii_len(padded) >= raw.len() {
+            return Ok(raw);
         }
-        escaped(raw).map(Cow::Owned)
+        escaped(raw, self.arena)
     }
 }
 
 #[inline(never)]
-fn escaped(mut raw: &[u8]) -> Result<Vec<u8>, Fault> {
+fn escaped<'a>(mut raw: &[u8], arena: &'a Bump) -> Result<Text<'a>, Fault> {
     let mut text = Vec::with_capacity(raw.len() + 16);
     loop {
         let valid_len = simdutf8::compat::from_utf8(raw).map_or_else(|e| e.valid_up_to(), str::len);
@@ -71,7 +72,7 @@ fn escaped(mut raw: &[u8]) -> Result<Vec<u8>, Fault> {
         }
         text.extend_from_slice(valid);
         match invalid {
-            [] => return Ok(text),
+            [] => return Ok(arena.alloc_slice_copy(&text)),
             // A pair in this form would be written as two escapes, which JavaScript never does.
             [0xed, 0xa0..=0xaf, _, 0xed, 0xb0..=0xbf, ..] => return Err(Fault::Syntax),
             // JavaScript's encoders write an unpaired surrogate as if it were a character.

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::batch::{self, AgentTag, Batch, EventRow, RunId, RunRow, Symbol};
+use super::batch::{self, AgentTag, Batch, EventRow, RunId, RunRow};
+use super::names::Symbol;
 use super::value::Value;
 
 /// The data of the `custom` event by which a producer says that it records blocked attempts too.

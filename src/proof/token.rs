@@ -1,14 +1,15 @@
 //! The tokens that JSON and MessagePack are both read as, so that everything after the reader
 //! exists once.
 
-use std::borrow::Cow;
-
 /// Every natural number of this many digits is exact as a float.
 pub(super) const EXACT_DIGITS: usize = 15;
 
 /// The inside of a string as `JSON.stringify` writes it. Equal strings have equal texts.
-pub(super) type Text<'a> = Cow<'a, [u8]>;
+///
+/// It lies in the record if that spells it so, and otherwise in the reader's arena.
+pub(super) type Text<'a> = &'a [u8];
 
+#[derive(Clone, Copy)]
 pub(super) enum Token<'a> {
     /// `null`, `true` or `false`.
     Literal(&'static [u8]),
@@ -18,7 +19,28 @@ pub(super) enum Token<'a> {
     Object(Open),
 }
 
+impl<'a> Token<'a> {
+    pub fn text(self) -> Option<Text<'a>> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// A number that is not finite is hashed as null, so it is no number here either.
+    pub fn number(self) -> Option<Number<'a>> {
+        match self {
+            Self::Number(Number::Float(number)) if !number.is_finite() => None,
+            Self::Number(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// Whether more of the value is still to be read.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::List(_) | Self::Object(_))
+    }
+}
+
 /// A reader's note of how far it is through a list or an object.
+#[derive(Clone, Copy)]
 pub(super) struct Open(pub usize);
 
 #[derive(Clone, Copy)]
@@ -60,6 +82,8 @@ impl Number<'_> {
 
 /// A reason to stop reading a record at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// A narrower tag makes each `Result` of a token move in odd pieces, which stalls the loads.
+#[repr(usize)]
 pub(super) enum Fault {
     Syntax,
     TooDeep,

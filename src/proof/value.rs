@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::escape::{plain_len, unescape};
-use super::token::{EXACT_DIGITS, Number};
+use super::escape::{escape, unescape};
+use super::scan::plain_len;
+use super::token::{EXACT_DIGITS, Number, Text};
 
 /// One JSON value inside an event's data. Each accessor gives nothing for a value of another type.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,8 +42,13 @@ impl<'a> Value<'a> {
     /// The value as a string. An unpaired surrogate reads as U+FFFD.
     #[inline]
     pub fn as_str(self) -> Option<Cow<'a, str>> {
+        self.as_text().map(unescape)
+    }
+
+    #[inline]
+    pub(super) fn as_text(self) -> Option<Text<'a>> {
         let [b'"', text @ .., b'"'] = self.0 else { return None };
-        Some(unescape(text))
+        Some(text)
     }
 
     /// The items of a list.
@@ -57,9 +63,10 @@ impl<'a> Value<'a> {
     }
 
     /// The member of an object under `key`, unless it is null.
+    #[inline]
     pub fn get(self, key: &str) -> Option<Value<'a>> {
-        let is_wanted = |found: Value| is_key(&found.0[1..found.0.len() - 1], key);
-        let (_, value) = self.raw_members()?.find(|(found, _)| is_wanted(*found))?;
+        let key = escape(key);
+        let (_, value) = self.raw_members()?.find(|(found, _)| found.as_text() == Some(&key))?;
         value.present()
     }
 
@@ -72,19 +79,6 @@ impl<'a> Value<'a> {
         let mut parts = Parts(inside);
         Some(std::iter::from_fn(move || parts.next().zip(parts.next())))
     }
-}
-
-/// Whether the escaped key `found` stands for `wanted`.
-#[inline]
-pub(super) fn is_key(found: &[u8], wanted: &str) -> bool {
-    let wanted_bytes = wanted.as_bytes();
-    if found.len() == wanted.len() {
-        return found == wanted_bytes && !found.contains(&b'\\');
-    }
-    // Escaping only ever lengthens a key, and leaves a plain first character alone.
-    let may_be_escaped = found.len() > wanted.len()
-        && (found.first() == wanted_bytes.first() || found.first() == Some(&b'\\'));
-    may_be_escaped && found.contains(&b'\\') && unescape(found) == wanted
 }
 
 /// The values between the top-level commas and colons of a text.

@@ -1,5 +1,6 @@
 //! Runs the checks in their order, over a batch of records.
 
+use bumpalo::Bump;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -76,8 +77,10 @@ impl Verifier {
         let bytes = records.iter().map(|record| record.len().min(self.limits.max_bytes)).sum();
         let (mut batch, mut hasher) = (Batch::with_room_for(bytes), Hasher::default());
         let (mut claims, mut signed) = (Vec::new(), Vec::new());
+        let mut arena = Bump::new();
         for record in records {
-            let entry = match self.decode(record, &mut batch, &mut hasher) {
+            arena.reset();
+            let entry = match self.decode(record, &arena, &mut batch, &mut hasher) {
                 Err(rejection) => Entry::Rejected(rejection, None),
                 Ok(envelope) => {
                     let row = batch.row(&envelope);
@@ -108,6 +111,7 @@ impl Verifier {
     fn decode<'a>(
         &self,
         record: &'a [u8],
+        arena: &'a Bump,
         batch: &mut Batch,
         hasher: &mut Hasher,
     ) -> Result<Envelope<'a>, Rejection> {
@@ -119,9 +123,9 @@ impl Verifier {
             return Err(too_large(max_bytes, "bytes"));
         }
         let hasher = self.roots.is_some().then_some(hasher);
-        let decoded = match MessagePack::detect(record, max_depth) {
+        let decoded = match MessagePack::detect(record, max_depth, arena) {
             Some(reader) => Decoder::new(reader, batch, hasher, max_events).decode(),
-            None => Json::new(record, max_depth)
+            None => Json::new(record, max_depth, arena)
                 .and_then(|reader| Decoder::new(reader, batch, hasher, max_events).decode()),
         };
         decoded.map_err(|fault| match fault {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use bumpalo::Bump;
 use fastrand::Rng;
 
 use super::ask_node;
@@ -121,7 +122,8 @@ fn canonical_text_is_what_node_writes_from_json_and_from_messagepack() {
         // `serde_json` refuses unpaired surrogates and infinities.
         let Ok(value) = serde_json::from_str::<serde_json::Value>(text) else { continue };
         let (packed, mut canonical) = (rmp_serde::to_vec(&value).unwrap(), Canonical::default());
-        let mut reader = MessagePack::detect(&packed, usize::MAX).unwrap();
+        let arena = Bump::new();
+        let mut reader = MessagePack::detect(&packed, usize::MAX, &arena).unwrap();
         let Ok(Token::Object(object)) = reader.value() else { panic!("{text} is an object") };
         canonical.write_object(&mut reader, object).unwrap();
         assert_eq!(String::from_utf8_lossy(&canonical.text), wanted, "from {text} in MessagePack");
