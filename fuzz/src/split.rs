@@ -18,9 +18,8 @@ impl Read for Trickle<'_> {
     }
 }
 
-fn records(input: impl Read, max_bytes: usize) -> Vec<(u64, Option<Vec<u8>>)> {
-    let (mut buffer, mut found) = (vec![0; 128 << 10], Vec::new());
-    let mut records = split::Records::new(input, &mut buffer, max_bytes);
+fn records(input: impl Read + Send, max_bytes: usize) -> Vec<(u64, Option<Vec<u8>>)> {
+    let (mut records, mut found) = (split::Records::new(input, max_bytes), Vec::new());
     // A few kilobytes can unpack to millions of lines.
     while let Some((line, record)) = records.next().filter(|_| found.len() < 10_000) {
         assert!(record.iter().all(|bytes| (1..=max_bytes).contains(&bytes.len())));

@@ -1,16 +1,15 @@
 //! `shadowplan explain`: finds one run in files or in a topic, and shows it step by step.
 
 use miette::miette;
-use rayon::prelude::*;
 
-use super::history::{History, HistoryArgs};
+use super::history::{History, HistoryArgs, Source};
 use super::kafka_args::KafkaArgs;
 use super::output::{Exit, print};
 use super::progress::Progress;
 use crate::kafka::Fetcher;
 use crate::proof::{Rejection, RunId, Verifier};
 use crate::report::{self, Checked};
-use crate::shadow::{Lineup, Place, Record, Timeline, Wave};
+use crate::shadow::{Lineup, Place, Timeline, Wave, in_order};
 use crate::text::{Inert, counted};
 
 /// Show one run step by step, under the baseline and each candidate
@@ -45,7 +44,7 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     if is_from_kafka && let Some((topic, place)) = args.run.as_deref().and_then(place_in_topic) {
         search.keep(&place, &fetch(&history, topic, &place)?, None);
     } else {
-        history.read(search.progress.bar.clone(), |wave| search.add(wave))?;
+        search.read(history.read(search.progress.bar.clone())?)?;
     }
     explain(&history.lineup, search.finish()?)
 }
@@ -107,22 +106,29 @@ impl<'a> Search<'a> {
         Self { verifier, wanted, matches: Vec::new(), records: 0, progress: Progress::new() }
     }
 
-    fn add(&mut self, wave: &Wave) -> miette::Result<()> {
+    fn read(&mut self, source: Source) -> miette::Result<()> {
         // Only the records that claim the id are worth a signature check.
         let (reader, wanted) = (Verifier::unverified(self.verifier.limits()), self.wanted);
-        let named = wave.batches().into_par_iter().flat_map_iter(|records| {
-            let batch = reader.verify(records.iter().map(|record| wave.bytes(record)));
-            let named = records.iter().zip(batch.results()).filter(|(record, run)| {
+        let find = |wave: miette::Result<Wave>| {
+            let wave = wave?;
+            let batch = wave.verify(wave.records(), &reader);
+            let is_named = wave.records().iter().zip(batch.results()).map(|(record, run)| {
                 wanted.is_none_or(|wanted| {
                     run.is_ok_and(|run| run.proof_id() == wanted)
                         || record.place.to_string() == wanted
                 })
             });
-            named.map(|(record, _)| record).collect::<Vec<_>>()
-        });
-        for record in named.collect::<Vec<&Record>>() {
+            Ok((Vec::from_iter(is_named), wave))
+        };
+        in_order(source, find, |found: miette::Result<_>| {
+            found.and_then(|(is_named, wave)| self.add(&wave, &is_named))
+        })
+    }
+
+    fn add(&mut self, wave: &Wave, is_named: &[bool]) -> miette::Result<()> {
+        for (record, _) in wave.records().iter().zip(is_named).filter(|(_, is_named)| **is_named) {
             self.keep(&record.place, wave.bytes(record), record.verdict(Ok(())).err());
-            if wanted.is_none() && self.matches.len() > 1 {
+            if self.wanted.is_none() && self.matches.len() > 1 {
                 let help = "name one with --run, by the id or the place that `plan` lists";
                 return Err(miette!(help = help, "there is more than one run here"));
             }
@@ -132,7 +138,6 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// `unread` says why the record could not be read from its file, if it could not.
     fn keep(&mut self, place: &Place, bytes: &[u8], unread: Option<&Rejection>) {
         let batch = self.verifier.verify([bytes]);
         for result in batch.results() {

@@ -12,7 +12,7 @@ use super::config::Config;
 use super::inputs::InputArgs;
 use super::kafka_args::KafkaArgs;
 use crate::files::Waves;
-use crate::kafka;
+use crate::kafka::Replay;
 use crate::period::{Period, now_ms};
 use crate::proof::Verifier;
 use crate::shadow::{Lineup, Wave};
@@ -91,30 +91,48 @@ impl HistoryArgs {
 }
 
 impl History {
-    /// Hands every record to `take`, and returns how many files damage cut short.
-    pub fn read(
-        &self,
-        bar: ProgressBar,
-        mut take: impl FnMut(&Wave) -> miette::Result<()>,
-    ) -> miette::Result<u64> {
+    /// Starts reading. `bar` shows how far it has come.
+    pub fn read(&self, bar: ProgressBar) -> miette::Result<Source<'_>> {
         if !self.paths.is_empty() {
-            let mut waves = Waves::open(&self.paths, self.lineup.verifier.limits().max_bytes, bar)?;
-            while let Some(wave) = waves.next()? {
-                take(wave)?;
-            }
-            return Ok(waves.files_cut_short());
+            let max_bytes = self.lineup.verifier.limits().max_bytes;
+            return Ok(Source::Files(Waves::open(&self.paths, max_bytes, bar)?));
         }
         if self.kafka.topic.is_empty() && self.config.kafka.topics.0.is_empty() {
             let help = "give files or folders, - for standard input, or --topic";
             return Err(miette!(help = help, "there are no proofs to read"));
         }
         let (connection, topics) = self.kafka.connect(&self.config)?;
-        kafka::read_between(&connection, &topics, self.times_ms.clone(), |wave, offsets_left| {
-            bar.inc(wave.records().len() as u64);
-            bar.set_length(bar.position() + offsets_left);
-            take(wave)
-        })?;
-        Ok(0)
+        let replay = Replay::open(&connection, &topics, self.times_ms.clone())?;
+        bar.set_length(replay.offsets_left());
+        Ok(Source::Topics(replay, bar))
+    }
+}
+
+/// The waves of a history.
+pub(super) enum Source<'a> {
+    Files(Waves<'a>),
+    Topics(Replay, ProgressBar),
+}
+
+impl Source<'_> {
+    /// The files so far whose damage may hide any number of records.
+    pub fn files_cut_short(&self) -> u64 {
+        if let Self::Files(waves) = self { waves.files_cut_short } else { 0 }
+    }
+}
+
+impl Iterator for Source<'_> {
+    type Item = miette::Result<Wave>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(match self {
+            Self::Files(waves) => waves.next()?.map_err(Into::into),
+            Self::Topics(replay, bar) => {
+                let (before, wave) = (replay.offsets_left(), replay.next()?);
+                bar.inc(before - replay.offsets_left());
+                wave.map_err(Into::into)
+            }
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use super::progress::Progress;
 use crate::assess::{Snapshot, Verdict, assess};
 use crate::policy::Change;
 use crate::report::{self, advice, json};
-use crate::shadow::{Finding, Lineup, Plan};
+use crate::shadow::{Finding, Lineup, plan};
 use crate::text::Inert;
 
 /// Show what each candidate would change, over recorded proofs
@@ -60,19 +60,18 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     if is_streamed && lineup.verifier.roots().is_none() {
         print(serde_json::json!({ "unverified": true, "warning": report::UNVERIFIED }))?;
     }
-    let (mut plan, mut progress) = (Plan::new(lineup), Progress::new());
-    let bar = progress.bar.clone();
-    let files_cut_short = history.read(bar, |wave| {
-        let findings = plan.add(wave, is_streamed);
-        progress.add(wave.records().len());
+    let mut progress = Progress::new();
+    let mut source = history.read(progress.bar.clone())?;
+    let figures = plan(lineup, &mut source, is_streamed, |records, findings| {
+        progress.add(records);
         if is_streamed {
             progress.bar.suspend(|| write_findings(lineup, findings)).map_err(OutputError)?;
         }
         Ok(())
     })?;
     drop(progress);
-    let mut snapshot = Snapshot::of_plan(Arc::clone(lineup), plan.finish());
-    snapshot.files_cut_short = files_cut_short;
+    let mut snapshot = Snapshot::of_plan(Arc::clone(lineup), figures);
+    snapshot.files_cut_short = source.files_cut_short();
 
     match args.format {
         Format::Text => print(report::plan(&snapshot, args.assess).text())?,

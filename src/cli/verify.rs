@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use rayon::prelude::*;
-
 use super::inputs::KeyArgs;
 use super::output::{Exit, print};
 use super::progress::Progress;
 use crate::files::Waves;
 use crate::proof::{Code, Rejection, Verifier};
 use crate::report::Checked;
-use crate::shadow::{Place, Record, Wave};
+use crate::shadow::{Place, Wave, in_order};
 use crate::text::{counted, grouped};
 use crate::trail::Trail;
 
@@ -51,7 +49,7 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     let Args { paths, keys, json, quiet } = args;
     let (inputs, _) = keys.resolve()?;
     let verifier = inputs.verifier(&mut Trail::default())?;
-    let mut output = match (json, quiet) {
+    let output = match (json, quiet) {
         (true, _) => Output::Json,
         (_, true) => Output::Nothing,
         _ => Output::Failures,
@@ -59,21 +57,23 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
 
     let mut progress = Progress::new();
     let mut waves = Waves::open(&paths, verifier.limits().max_bytes, progress.bar.clone())?;
+    let first = Vec::from_iter(waves.by_ref().take(2));
+    let is_alone = matches!(&first[..], [Ok(wave)] if wave.records().len() == 1);
+    let output = if is_alone && output == Output::Failures { Output::Details } else { output };
     let (mut records, mut invalid) = (0, BTreeMap::new());
-    while let Some(wave) = waves.next()? {
-        let is_alone = records == 0 && wave.records().len() == 1 && !wave.is_full();
-        if is_alone && output == Output::Failures {
-            output = Output::Details;
-        }
-        let check = |share| check(&verifier, wave, share, output);
-        let (codes, said): (Vec<_>, Vec<_>) = wave.batches().into_par_iter().map(check).unzip();
-        records += wave.records().len() as u64;
-        codes.into_iter().flatten().for_each(|code| *invalid.entry(code).or_default() += 1);
-        if !quiet {
-            progress.add(wave.records().len());
-        }
-        progress.bar.suspend(|| said.iter().flatten().try_for_each(print))?;
-    }
+    in_order(
+        first.into_iter().chain(waves),
+        |wave| wave.map(|wave| check(&verifier, &wave, output)),
+        |findings| -> miette::Result<()> {
+            let Findings { checked, codes, said } = findings?;
+            records += checked as u64;
+            codes.into_iter().for_each(|code| *invalid.entry(code).or_default() += 1);
+            if !quiet {
+                progress.add(checked);
+            }
+            Ok(progress.bar.suspend(|| said.iter().try_for_each(print))?)
+        },
+    )?;
     drop(progress);
 
     if records == 0 {
@@ -87,14 +87,17 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     Ok(if records > 0 && invalid.is_empty() { Exit::Clean } else { Exit::Finding })
 }
 
-/// The codes of those `records` that are invalid, and what there is to say about all of them.
-fn check(
-    verifier: &Verifier,
-    wave: &Wave,
-    records: &[Record],
-    output: Output,
-) -> (Vec<Code>, Vec<String>) {
-    let batch = verifier.verify(records.iter().map(|record| wave.bytes(record)));
+/// What came of one wave.
+struct Findings {
+    checked: usize,
+    /// One for each invalid record.
+    codes: Vec<Code>,
+    said: Vec<String>,
+}
+
+fn check(verifier: &Verifier, wave: &Wave, output: Output) -> Findings {
+    let records = wave.records();
+    let batch = wave.verify(records, verifier);
     // Claims cost time to gather, and only these outputs show them.
     let shows_claims = matches!(output, Output::Json | Output::Details);
     let mut claims = shows_claims.then(|| batch.claims()).into_iter().flatten();
@@ -104,7 +107,7 @@ fn check(
         codes.extend(rejection.map(|it| it.code));
         said.extend(output.say(&Checked { place: &record.place, rejection, claims }));
     }
-    (codes, said)
+    Findings { checked: records.len(), codes, said }
 }
 
 /// A missing key can fill the screen and hide one forgery, so the last lines count each cause.

@@ -43,8 +43,8 @@ impl Read for Trickle<'_> {
 }
 
 /// Each record's line, and its id if it is one of the proofs, or else what is wrong with it.
-fn found_in(input: impl Read, buffer: &mut Vec<u8>) -> Vec<(u64, String)> {
-    let (mut records, mut found) = (Records::new(input, buffer, LIMIT), Vec::new());
+fn found_in(input: impl Read + Send) -> Vec<(u64, String)> {
+    let (mut records, mut found) = (Records::new(input, LIMIT), Vec::new());
     while let Some((line, record)) = records.next() {
         let id = |bytes| {
             let value: Value =
@@ -64,9 +64,9 @@ fn found_in(input: impl Read, buffer: &mut Vec<u8>) -> Vec<(u64, String)> {
 }
 
 fn split(input: impl AsRef<[u8]>) -> String {
-    let (input, buffer) = (input.as_ref(), &mut Vec::new());
-    let found = found_in(input, buffer);
-    assert_eq!(found, found_in(Trickle(input), buffer), "how the bytes arrive made a difference");
+    let input = input.as_ref();
+    let found = found_in(input);
+    assert_eq!(found, found_in(Trickle(input)), "how the bytes arrive made a difference");
     found.into_iter().map(|(_, what)| what).collect::<Vec<_>>().join(" ")
 }
 
@@ -137,7 +137,7 @@ fn a_line_of_junk_costs_one_record_even_as_the_first() {
     ];
     for junk in junk {
         let input = [junk, line(1).as_bytes(), junk, b"", line(2).as_bytes()].join(&b'\n');
-        let found = found_in(&input[..], &mut Vec::new());
+        let found = found_in(&input[..]);
         let wanted = [(1, "bad"), (2, "1"), (3, "bad"), (5, "2")];
         assert_eq!(found, wanted.map(|(line, what)| (line, what.to_owned())), "{junk:?}");
     }
@@ -216,9 +216,10 @@ fn the_limit_is_exact() {
 #[test]
 fn a_record_far_past_the_limit_is_never_held() {
     for start in [&b"{\"a\":\""[..], b"{\"a\":[", b"junk", b"\x81\xa1a\xdb\xff\xff\xff\xff"] {
-        let mut buffer = Vec::new();
-        let found = found_in(start.chain(io::repeat(b'1').take(4 << 20)), &mut buffer);
-        assert_eq!((found.len(), buffer.capacity()), (1, 128 << 10));
+        let mut records = Records::new(start.chain(io::repeat(b'1').take(4 << 20)), LIMIT);
+        assert!(matches!(records.next(), Some((1, Err(_)))));
+        assert!(records.next().is_none());
+        assert_eq!(records.bytes_held(), 128 << 10);
     }
 }
 
@@ -229,7 +230,7 @@ fn a_cut_off_array_or_stream_never_reads_as_complete() {
     let zstd = zstd::encode_all(lines.as_bytes(), 1).unwrap();
     for whole in [all.to_string().into_bytes(), packed(&all), gzip(lines.as_bytes()), zstd] {
         for len in 1..whole.len() {
-            let found = found_in(&whole[..len], &mut Vec::new());
+            let found = found_in(&whole[..len]);
             assert!(found.last().unwrap().1.parse::<u8>().is_err(), "{found:?} from {len} bytes");
         }
     }

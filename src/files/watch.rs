@@ -46,7 +46,6 @@ pub(crate) struct Watch {
     verifier: Verifier,
     ledger: Ledger,
     retries: HashMap<String, Retry>,
-    buffer: Vec<u8>,
 }
 
 /// A file that is not done with.
@@ -73,13 +72,7 @@ impl Watch {
     ) -> Result<Self, LoadError> {
         let ledger = Ledger::open(state.to_owned(), destination)
             .map_err(|error| cannot_note(state, error))?;
-        Ok(Self {
-            folder: folder.to_owned(),
-            verifier,
-            ledger,
-            retries: HashMap::new(),
-            buffer: Vec::new(),
-        })
+        Ok(Self { folder: folder.to_owned(), verifier, ledger, retries: HashMap::new() })
     }
 
     /// Looks at the folder once, and sends what is new.
@@ -171,8 +164,7 @@ impl Watch {
                 Ok(file) => file,
                 Err(reason) => return (Prefix::default(), Err(reason)),
             };
-            let mut records =
-                Records::new(file, &mut self.buffer, self.verifier.limits().max_bytes);
+            let mut records = Records::new(file, self.verifier.limits().max_bytes);
             let known = |first| self.ledger.sent(&found.file, first).filter(|_| may_skip);
             let mut cursor = Cursor {
                 path: &found.path,

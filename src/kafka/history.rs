@@ -17,73 +17,107 @@ const POLL: Duration = Duration::from_millis(20);
 /// How long reading may make no progress.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// The offsets that are yet to be read.
-type Left = BTreeMap<PartitionId, Range<i64>>;
-
-/// Hands `take` every record of `topics` whose Kafka timestamp lies in `times_ms`, in waves, each with
-/// the offsets that are left. Records that arrive after the call began are left out, and a
-/// transaction that is open then is waited for.
-pub(crate) fn read_between<E: From<KafkaError>>(
-    connection: &Connection,
-    topics: &[String],
+/// The records of some topics whose Kafka timestamps lie in a range, in waves of one batch. Records
+/// that arrive after it was opened are left out, and a transaction that is open then is waited for.
+pub(crate) struct Replay {
+    connection: Connection,
+    topics: Vec<Arc<str>>,
+    readable: Logs,
+    reader: Reader,
     times_ms: Range<i64>,
-    mut take: impl FnMut(&Wave, u64) -> Result<(), E>,
-) -> Result<(), E> {
-    let (written, readable) = (Logs::written(connection)?, Logs::readable(connection)?);
-    let topics: Vec<Arc<str>> = topics.iter().map(|topic| topic.as_str().into()).collect();
-    let mut left = Left::new();
-    for topic in &topics {
-        // Timestamps need not rise with offsets, so every partition is read to its end.
-        let bounds = written.bounds(topic, Some(times_ms.start))?;
-        left.extend(bounds.into_iter().map(|(id, bounds)| (id, bounds.window_start..bounds.end)));
-    }
-    let open_transaction = |left: &Left| {
-        let end = |id: &PartitionId| left.get(id).filter(|it| !it.is_empty()).map(|it| it.end);
-        topics.iter().find_map(|topic| readable.open_transaction(topic, end).ok()?)
-    };
-    if let Some(obstacle) = open_transaction(&left) {
-        tracing::info!("waiting: {obstacle}");
-    }
-    let mut reader = Reader::new(connection, Pace::History)?;
-    let mut starts: BTreeMap<_, _> = left
-        .iter()
-        .map(|(id, offsets)| (id.clone(), Start { ticket: 0, offset: offsets.start }))
-        .collect();
-    let (mut wave, mut last_progress) = (Wave::default(), Instant::now());
-    loop {
-        left.retain(|_, offsets| !offsets.is_empty());
-        if left.is_empty() {
-            return Ok(());
-        }
-        starts.retain(|id, _| left.contains_key(id));
-        reader.steer(starts.clone())?;
+    left: BTreeMap<PartitionId, Range<i64>>,
+    starts: BTreeMap<PartitionId, Start>,
+}
 
-        wave.clear();
-        let is_wanted = |place: &Place, stamp_ms: Option<i64>| {
-            let is_due = PartitionId::of(place)
-                .is_some_and(|(id, offset)| left.get(&id).is_some_and(|it| offset < it.end));
-            is_due && stamp_ms.is_none_or(|stamp_ms| times_ms.contains(&stamp_ms))
-        };
-        if let Err(error) = reader.fill(&mut wave, POLL, is_wanted) {
-            return Err(located(error, &reader, connection).into());
+impl Replay {
+    pub fn open(
+        connection: &Connection,
+        topics: &[String],
+        times_ms: Range<i64>,
+    ) -> Result<Self, KafkaError> {
+        let written = Logs::written(connection)?;
+        let topics: Vec<Arc<str>> = topics.iter().map(|topic| topic.as_str().into()).collect();
+        let mut left = BTreeMap::new();
+        for topic in &topics {
+            // Timestamps need not rise with offsets, so every partition is read to its end.
+            let bounds = written.bounds(topic, Some(times_ms.start))?;
+            left.extend(
+                bounds.into_iter().map(|(id, bounds)| (id, bounds.window_start..bounds.end)),
+            );
         }
-        for (id, passed) in reader.passed() {
-            if let Some(offsets) = left.get_mut(&id).filter(|offsets| passed > offsets.start) {
-                (offsets.start, last_progress) = (passed.min(offsets.end), Instant::now());
+        left.retain(|_, offsets| !offsets.is_empty());
+        let start = |offsets: &Range<i64>| Start { ticket: 0, offset: offsets.start };
+        let starts = left.iter().map(|(id, offsets)| (id.clone(), start(offsets))).collect();
+        let (readable, reader) =
+            (Logs::readable(connection)?, Reader::new(connection, Pace::History)?);
+        let replay = Self {
+            connection: connection.clone(),
+            topics,
+            readable,
+            reader,
+            times_ms,
+            left,
+            starts,
+        };
+        if let Some(obstacle) = replay.open_transaction() {
+            tracing::info!("waiting: {obstacle}");
+        }
+        Ok(replay)
+    }
+
+    pub fn offsets_left(&self) -> u64 {
+        self.left.values().map(|offsets| offsets.end.abs_diff(offsets.start)).sum()
+    }
+
+    /// Reads until some offset has been passed, whether or not it held a wanted record.
+    fn read(&mut self) -> Result<Wave, KafkaError> {
+        self.starts.retain(|id, _| self.left.contains_key(id));
+        self.reader.steer(self.starts.clone())?;
+        let (mut wave, before, since) = (Wave::of_batches(1), self.offsets_left(), Instant::now());
+        while self.offsets_left() == before {
+            if since.elapsed() > PATIENCE {
+                return Err(self.open_transaction().unwrap_or_else(|| self.reader.explain(None)));
+            }
+            let is_wanted = |place: &Place, stamp_ms: Option<i64>| {
+                let is_due = PartitionId::of(place).is_some_and(|(id, offset)| {
+                    self.left.get(&id).is_some_and(|it| offset < it.end)
+                });
+                is_due && stamp_ms.is_none_or(|stamp_ms| self.times_ms.contains(&stamp_ms))
+            };
+            self.reader.fill(&mut wave, POLL, is_wanted).map_err(|error| self.located(error))?;
+            for (id, passed) in self.reader.passed() {
+                if let Some(offsets) = self.left.get_mut(&id) {
+                    offsets.start = passed.clamp(offsets.start, offsets.end);
+                }
             }
         }
-        if last_progress.elapsed() > PATIENCE {
-            return Err(open_transaction(&left).unwrap_or_else(|| reader.explain(None)).into());
-        }
-        take(&wave, left.values().map(|offsets| offsets.end.abs_diff(offsets.start)).sum())?;
+        self.left.retain(|_, offsets| !offsets.is_empty());
+        Ok(wave)
+    }
+
+    fn open_transaction(&self) -> Option<KafkaError> {
+        let end = |id: &PartitionId| self.left.get(id).filter(|it| !it.is_empty()).map(|it| it.end);
+        self.topics.iter().find_map(|topic| self.readable.open_transaction(topic, end).ok()?)
+    }
+
+    /// Adds the partition and the offset to an error about a corrupt batch.
+    fn located(&self, error: ReadError) -> KafkaError {
+        let locate = || {
+            let mut fetcher = Fetcher::new(&self.connection).ok()?;
+            self.reader.positions().iter().find_map(|(id, at)| fetcher.corruption_at(id, at.offset))
+        };
+        matches!(error, ReadError::Corrupt(_))
+            .then(locate)
+            .flatten()
+            .unwrap_or_else(|| error.into())
     }
 }
 
-/// Adds the partition and the offset to an error about a corrupt batch.
-fn located(error: ReadError, reader: &Reader, connection: &Connection) -> KafkaError {
-    let locate = || {
-        let mut fetcher = Fetcher::new(connection).ok()?;
-        reader.positions().iter().find_map(|(id, at)| fetcher.corruption_at(id, at.offset))
-    };
-    matches!(error, ReadError::Corrupt(_)).then(locate).flatten().unwrap_or_else(|| error.into())
+impl Iterator for Replay {
+    type Item = Result<Wave, KafkaError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        // An error is the last item, so that no other worker waits out the same silence.
+        (!self.left.is_empty()).then(|| self.read().inspect_err(|_| self.left.clear()))
+    }
 }

@@ -33,7 +33,7 @@ pub(crate) use client::Connection;
 pub(crate) use embedded::EmbeddedBroker;
 pub(crate) use error::KafkaError;
 pub(crate) use fetcher::Fetcher;
-pub(crate) use history::read_between;
+pub(crate) use history::Replay;
 pub(crate) use publisher::{Publisher, Receipt};
 pub(crate) use service::Service;
 pub(crate) use settings::{Property, Settings};

@@ -95,7 +95,7 @@ impl Part {
             joint.seen[term.index()] |= seen;
         }
         joint.labels = joint.labels.max(own.labels);
-        joint.observed += own.observed;
+        joint.observed.append(&mut own.observed);
         joint.is_out_of_time |= own.is_out_of_time;
         if let (Some(notes), Some(own)) = (&mut joint.notes, own.notes.take()) {
             let name = self.policy.name();
@@ -117,19 +117,21 @@ impl Probe for All {
         Box::new(move |run, sheet| {
             strictest.resize(run.events().len(), None);
             for (part, judge, own) in &mut parts {
-                own.next_run();
+                own.start(run);
                 own.notes = sheet.notes.as_ref().map(|_| Vec::new());
                 judge(run, own);
                 for ruling in own.rulings() {
                     let so_far = &mut strictest[ruling.event];
                     if so_far.is_none_or(|so_far| ruling.outcome > so_far.outcome) {
                         let rule = ruling.rule.map(|rule| part.rules[rule.index()]);
-                        *so_far = Some(Ruling { rule, ..*ruling });
+                        *so_far = Some(Ruling { rule, ..ruling });
                     }
                 }
                 part.hand_over(own, sheet);
             }
-            sheet.rulings.extend(strictest.drain(..).flatten());
+            strictest.drain(..).flatten().for_each(|ruling| sheet.record(ruling));
+            sheet.observed.sort_unstable();
+            sheet.observed.dedup();
         })
     }
 }

@@ -69,9 +69,12 @@ use crate::proof::{Event, Run, Symbol};
 ///
 /// let policy = Policy::custom("one-refund", OneRefund::new());
 /// let (mut judge, mut sheet) = (policy.judge(), Sheet::new(policy.outline()));
-/// batch.results().flatten().for_each(|run| judge(run, &mut sheet));
+/// for run in batch.results().flatten() {
+///     sheet.start(run);
+///     judge(run, &mut sheet);
+/// }
 ///
-/// let outcomes: Vec<_> = sheet.rulings().iter().map(|ruling| ruling.outcome).collect();
+/// let outcomes: Vec<_> = sheet.rulings().map(|ruling| ruling.outcome).collect();
 /// assert_eq!(outcomes, [Outcome::Allowed, Outcome::Denied]);
 /// ```
 pub trait Probe: Any + Send + Sync {

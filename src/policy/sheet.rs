@@ -1,9 +1,11 @@
 //! Where a judge writes: the rulings on the current run, and coverage over all of its runs.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use super::outline::{Outline, RuleId, TermId};
-use crate::proof::Event;
+use crate::proof::{Event, Run};
 
 /// What an enforcer would have done at a point, from the most lenient to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -42,10 +44,15 @@ pub enum Labels {
 /// The rulings on one run, and the coverage of all runs so far.
 #[derive(Debug)]
 pub struct Sheet {
-    pub(crate) rulings: Vec<Ruling>,
+    /// For each event of one run after another, whether it got a ruling.
+    pub(crate) is_point: Vec<bool>,
+    /// Where the current run's events stand in that.
+    pub(crate) events: Range<usize>,
+    /// The current run's rulings, but for the plain allows that nearly all of them are.
+    pub(crate) decided: Vec<Ruling>,
     pub(crate) labels: Option<Labels>,
-    /// Points that went ahead, though a control in observe mode refused them.
-    pub(crate) observed: u64,
+    /// The events that a control in observe mode refused.
+    pub(crate) observed: Vec<usize>,
     pub(crate) is_out_of_time: bool,
     /// By event, and kept only when a run is being explained.
     pub(crate) notes: Option<Vec<(usize, String)>>,
@@ -57,9 +64,11 @@ impl Sheet {
     /// A blank sheet for the policy of `outline`.
     pub fn new(outline: &Outline) -> Self {
         Self {
-            rulings: Vec::with_capacity(32),
+            is_point: Vec::new(),
+            events: 0..0,
+            decided: Vec::new(),
             labels: None,
-            observed: 0,
+            observed: Vec::new(),
             is_out_of_time: false,
             notes: None,
             reached: vec![0; outline.rules.len()],
@@ -67,28 +76,52 @@ impl Sheet {
         }
     }
 
-    /// Forgets the last run, and keeps the coverage.
+    /// Makes ready for `run`, which must happen before it is judged. The coverage is kept.
     #[inline]
-    pub fn next_run(&mut self) {
-        self.rulings.clear();
-        (self.labels, self.observed) = (None, 0);
+    pub fn start(&mut self, run: Run) {
+        self.events = self.events.end..self.events.end + run.events().len();
+        if self.is_point.len() < self.events.end {
+            self.is_point.resize(self.events.end.next_power_of_two(), false);
+        }
+        self.decided.clear();
+        self.observed.clear();
+        self.labels = None;
     }
 
     /// The rulings on the current run.
-    pub fn rulings(&self) -> &[Ruling] {
-        &self.rulings
+    pub fn rulings(&self) -> impl Iterator<Item = Ruling> {
+        let mut decided = self.decided.iter().copied().peekable();
+        let events = self.is_point[self.events.clone()].iter().enumerate();
+        events.filter(|(_, is_point)| **is_point).map(move |(event, _)| {
+            let allowed = Ruling { event, outcome: Outcome::Allowed, rule: None };
+            decided.next_if(|ruling| ruling.event == event).unwrap_or(allowed)
+        })
     }
 
     /// Allows a point that no rule speaks of.
     #[inline]
     pub fn allow(&mut self, event: Event) {
-        self.rulings.push(Ruling { event: event.index(), outcome: Outcome::Allowed, rule: None });
+        self.allow_if(event, true);
+    }
+
+    /// Quicker than a branch, where the answer varies from event to event.
+    #[inline]
+    pub(super) fn allow_if(&mut self, event: Event, is_point: bool) {
+        self.is_point[self.events.start + event.index()] = is_point;
     }
 
     /// Records that `rule` decided a point.
     #[inline]
     pub fn decide(&mut self, event: Event, outcome: Outcome, rule: RuleId) {
-        self.rulings.push(Ruling { event: event.index(), outcome, rule: Some(rule) });
+        self.record(Ruling { event: event.index(), outcome, rule: Some(rule) });
+    }
+
+    #[inline]
+    pub(super) fn record(&mut self, ruling: Ruling) {
+        self.is_point[self.events.start + ruling.event] = true;
+        if ruling.rule.is_some() || ruling.outcome != Outcome::Allowed {
+            self.decided.push(ruling);
+        }
     }
 
     /// Counts a point at which a rule's selectors matched, so that its conditions were tested.
@@ -104,8 +137,8 @@ impl Sheet {
     }
 
     /// Counts a point that a control in observe mode refuses, whatever its outcome.
-    pub fn observe(&mut self) {
-        self.observed += 1;
+    pub fn observe(&mut self, event: Event) {
+        self.observed.push(event.index());
     }
 
     /// Says where the run's labels came from.

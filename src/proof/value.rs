@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::escape::{escape, unescape};
-use super::scan::plain_len;
+use super::scan::{digits_len, plain_len};
 use super::token::{EXACT_DIGITS, Number, Text};
 
 /// One JSON value inside an event's data. Each accessor gives nothing for a value of another type.
@@ -96,6 +96,7 @@ impl<'a> Iterator for Parts<'a> {
                 b'[' | b'{' => depth += 1,
                 b']' | b'}' => depth -= 1,
                 b',' | b':' if depth == 0 => break,
+                b'0'..=b'9' => at += digits_len(&self.0[at + 1..]),
                 _ => {}
             }
             at += 1;

@@ -43,8 +43,6 @@ impl<'a> Sample<'a> {
 pub(super) struct Judged<'p> {
     pub policy: &'p Policy,
     sheet: Sheet,
-    /// For each event of one run after another, whether it got a ruling.
-    is_point: Vec<bool>,
     objections: Vec<Ruling>,
     runs: Vec<RunRow>,
     /// By the rule's place in the outline.
@@ -78,20 +76,20 @@ impl<'p> Judged<'p> {
         let mut judged = Self {
             policy,
             sheet: Sheet::new(policy.outline()),
-            is_point: vec![false; events],
             objections: Vec::with_capacity(samples.len()),
             runs: Vec::with_capacity(samples.len()),
             fired: vec![0; policy.outline().rules.len()],
             observed: 0,
         };
+        judged.sheet.is_point = vec![false; events];
         for few in samples.chunks(RUNS_PER_LOOK_AT_CLOCK) {
             for Sample { run, .. } in few {
-                judged.sheet.next_run();
+                judged.sheet.start(*run);
                 judge(*run, &mut judged.sheet);
                 if judged.sheet.is_out_of_time {
                     return None;
                 }
-                judged.copy_sheet(run.events().len());
+                judged.copy_sheet();
             }
             if Instant::now() > deadline {
                 return None;
@@ -101,15 +99,11 @@ impl<'p> Judged<'p> {
     }
 
     /// Takes down the rulings on the run that was just judged.
-    fn copy_sheet(&mut self, event_count: usize) {
-        let Sheet { rulings, labels, observed, .. } = &self.sheet;
-        debug_assert!(rulings.is_sorted_by(|left, right| left.event < right.event));
-        let first_event = self.runs.last().map_or(0, |run| run.events.end);
-        let (events, first_objection) =
-            (first_event..first_event + event_count, self.objections.len());
-        let is_point = &mut self.is_point[events.clone()];
-        for ruling in rulings {
-            is_point[ruling.event] = true;
+    fn copy_sheet(&mut self) {
+        let Sheet { is_point, events, decided, labels, observed, .. } = &self.sheet;
+        debug_assert!(decided.is_sorted_by(|left, right| left.event < right.event));
+        let first_objection = self.objections.len();
+        for ruling in decided {
             if let Some(rule) = ruling.rule {
                 self.fired[rule.index()] += 1;
             }
@@ -117,11 +111,11 @@ impl<'p> Judged<'p> {
                 self.objections.push(*ruling);
             }
         }
-        self.observed += observed;
+        self.observed += observed.len() as u64;
         self.runs.push(RunRow {
-            events,
+            events: events.clone(),
             objections: first_objection..self.objections.len(),
-            has_points: !rulings.is_empty(),
+            has_points: is_point[events.clone()].contains(&true),
             labels: *labels,
         });
     }
@@ -130,7 +124,7 @@ impl<'p> Judged<'p> {
     #[inline]
     pub fn runs(&self) -> impl Iterator<Item = JudgedRun<'_>> {
         self.runs.iter().map(|row| JudgedRun {
-            is_point: &self.is_point[row.events.clone()],
+            is_point: &self.sheet.is_point[row.events.clone()],
             objections: &self.objections[row.objections.clone()],
             has_points: row.has_points,
             labels: row.labels,
@@ -140,7 +134,7 @@ impl<'p> Judged<'p> {
     /// How many points this or the other policy judged.
     pub fn points_with(&self, other: &Self) -> u64 {
         let either = |(ours, theirs): (&bool, &bool)| u32::from(ours | theirs);
-        self.is_point.iter().zip(&other.is_point).map(either).sum::<u32>().into()
+        self.sheet.is_point.iter().zip(&other.sheet.is_point).map(either).sum::<u32>().into()
     }
 
     /// What the policy did by itself, whatever it is compared with.

@@ -4,58 +4,80 @@ use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
-use super::evaluate::{Counted, Filing, Finding, Novelty, evaluate};
 use super::lineup::Lineup;
 use super::merge::Merge;
+use super::relay::{Relay, in_order};
 use super::rolling::Figures;
+use super::score::Finding;
+use super::slice::{Novelty, Slice};
 use super::tally::Tally;
-use super::wave::{Record, Wave};
+use super::wave::Wave;
 use crate::proof::{AgentTag, Run, RunId};
 
 /// The names that each breakdown keeps.
 const NAMES: usize = 2000;
+/// Cutting a breakdown down to that means sorting it.
+const WAVES_PER_CUT: usize = 16;
 
-pub(crate) struct Plan<'a> {
-    lineup: &'a Lineup,
-    counted: HashMap<RunId, AgentTag>,
-    tallies: Vec<Tally>,
+/// The figures of every policy, in the lineup's order. Each wave is verified as one batch.
+///
+/// `report` hears of each wave in order: how many records it held and, `with_findings`, each
+/// changed point and rejected record.
+pub(crate) fn plan<E: Send>(
+    lineup: &Lineup,
+    waves: impl Iterator<Item = Result<Wave, E>> + Send,
+    with_findings: bool,
+    mut report: impl FnMut(usize, Vec<Finding>) -> Result<(), E> + Send,
+) -> Result<Vec<Figures>, E> {
+    let mut seen = Relay::new(Seen::default());
+    let mut totals = vec![Tally::default(); lineup.all().len()];
+    let mut waves_added = 0;
+    in_order(
+        waves.map(|wave| (wave, seen.next_turn())),
+        |(wave, turn)| {
+            let wave = wave?;
+            let (batch, mut slice) =
+                (wave.verify(wave.records(), &lineup.verifier), Slice::default());
+            // The turn is lost only after an earlier wave has ended the plan.
+            turn.take(|seen| {
+                for (record, result) in wave.records().iter().zip(batch.results()) {
+                    let result = record.verdict(result);
+                    let novelty = result.map_or(Novelty::New, |run| seen.note(run));
+                    slice.add(record, result, novelty, record.time_ms(result.ok()));
+                }
+                Some(())
+            });
+            Ok((wave.records().len(), slice.count(lineup, |_| true, with_findings)))
+        },
+        |counted: Result<_, E>| {
+            let (records, (tallies, findings)) = counted?;
+            waves_added += 1;
+            for (total, tally) in totals.iter_mut().zip(tallies) {
+                tally.iter().for_each(|tally| total.merge(tally));
+                if waves_added % WAVES_PER_CUT == 0 {
+                    total.cap(NAMES);
+                }
+            }
+            report(records, findings)
+        },
+    )?;
+    totals.iter_mut().for_each(|total| total.cap(NAMES));
+    Ok(totals.into_iter().map(|total| Figures { total, ..Figures::default() }).collect())
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(lineup: &'a Lineup) -> Self {
-        Self {
-            lineup,
-            counted: HashMap::default(),
-            tallies: vec![Tally::default(); lineup.all().len()],
-        }
-    }
+/// Every run so far, with the agent that its first copy named.
+#[derive(Default)]
+struct Seen(HashMap<RunId, AgentTag>);
 
-    /// Counts a wave. With `with_findings`, it also returns each changed point and rejected record.
-    pub fn add(&mut self, wave: &Wave, with_findings: bool) -> Vec<Finding> {
-        let file = |record: &Record, run: Option<Run>| {
-            let novelty = run.map_or(Novelty::New, |run| match self.counted.entry(run.id()) {
-                Entry::Occupied(first) => Novelty::of_copy(*first.get(), run.agent_tag()),
-                Entry::Vacant(unseen) => {
-                    unseen.insert(run.agent_tag());
-                    Novelty::New
-                }
-            });
-            Filing { group: (), novelty, time_ms: record.time_ms(run) }
-        };
-        let counted = evaluate(self.lineup, wave, file, |(), _| true, with_findings).counted;
-        // The last come first, so that their examples turn the earlier ones away at a glance.
-        for Counted { tallies, .. } in counted.iter().rev() {
-            for (sum, tally) in self.tallies.iter_mut().zip(tallies) {
-                tally.iter().for_each(|tally| sum.merge(tally));
+impl Seen {
+    fn note(&mut self, run: Run) -> Novelty {
+        match self.0.entry(run.id()) {
+            Entry::Occupied(first) => Novelty::of_copy(*first.get(), run.agent_tag()),
+            Entry::Vacant(unseen) => {
+                unseen.insert(run.agent_tag());
+                Novelty::New
             }
         }
-        self.tallies.iter_mut().for_each(|tally| tally.cap(NAMES));
-        counted.into_iter().flat_map(|counted| counted.findings).collect()
-    }
-
-    /// The figures, in the lineup's order.
-    pub fn finish(self) -> Vec<Figures> {
-        self.tallies.into_iter().map(|total| Figures { total, ..Figures::default() }).collect()
     }
 }
 
@@ -85,13 +107,12 @@ mod tests {
         let draft =
             Draft { proof_id: "1".into(), agent_id: "a".into(), time_ms: 0, events: Vec::new() };
         let proof = Signer::new("key", [1; 32]).sign(&draft).to_string();
-        let (mut plan, mut wave) = (Plan::new(&lineup), Wave::default());
+        let mut wave = Wave::default();
         wave.push(Place::File { path: "file".into(), line: 1 }, None, proof.as_bytes());
 
-        plan.add(&wave, false);
+        let figures = plan(&lineup, [Ok::<_, ()>(wave)].into_iter(), false, |_, _| Ok(())).unwrap();
 
-        let runs: Vec<u64> =
-            plan.finish().iter().map(|figures| figures.total.counts.runs).collect();
+        let runs: Vec<u64> = figures.iter().map(|figures| figures.total.counts.runs).collect();
         assert_eq!((runs, lineup.candidates()[0].is_suspended()), (vec![1, 0], true));
     }
 }

@@ -4,15 +4,29 @@
 //! additions, and what is true of a run whatever the candidate is worked out once.
 
 use super::compare::{Point, points};
-use super::detail::{Agent, bounded};
-use super::evaluate::Finding;
+use super::detail::{Agent, Example, bounded};
 use super::grid::{Changed, Grid};
 use super::judged::{Judged, JudgedRun, Sample};
 use super::tally::Tally;
+use super::wave::Place;
 use crate::policy::{Change, Labels, Memo, Outcome, Policy};
-use crate::proof::Event;
+use crate::proof::{Event, Rejection};
 
 const HOUR_MS: i64 = 3_600_000;
+
+/// A single thing worth telling, for those who want every one.
+pub(crate) enum Finding {
+    /// `candidate` is a place in [`Lineup::all`](super::Lineup::all).
+    Changed {
+        candidate: usize,
+        change: Change,
+        example: Example,
+    },
+    Rejected {
+        place: Place,
+        rejection: Rejection,
+    },
+}
 
 /// Some runs as the baseline judged them, for any candidate to be compared with.
 pub(super) struct Reference<'a> {

@@ -63,7 +63,8 @@ impl<'a> Timeline<'a> {
         let start_ms = run.event(0).map_or(0.0, Event::time_ms);
         let mut steps: Vec<_> = run.events().map(|event| Step::of(event, start_ms)).collect();
 
-        for point in points(old.rulings(), new.rulings()) {
+        let [before, after] = [&old, &new].map(|sheet| Vec::from_iter(sheet.rulings()));
+        for point in points(&before, &after) {
             let Some(step) = steps.get_mut(point.event) else { continue };
             step.compare(point, baseline, candidate);
             let (rule, subject) = (step.rule_name(), step.subject.unwrap_or_default());
@@ -218,6 +219,7 @@ fn add_notes<'a>(
 
 fn judge(policy: &Policy, run: Run) -> Result<Sheet, OutOfTime> {
     let mut sheet = Sheet::new(policy.outline());
+    sheet.start(run);
     sheet.notes = Some(Vec::new());
     policy.judge()(run, &mut sheet);
     if sheet.is_out_of_time { Err(OutOfTime(policy.name().to_owned())) } else { Ok(sheet) }

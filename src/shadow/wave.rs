@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::proof::{Rejection, Run};
+use crate::proof::{Batch, Rejection, Run, Verifier};
 use crate::text::Inert;
 
 /// Enough for signatures to be cheap, and little enough to stay in a core's cache.
@@ -64,14 +64,27 @@ impl Record {
     }
 }
 
-/// As many records as keep every core busy for a few milliseconds.
-#[derive(Default)]
+/// The records that are read before any of them is evaluated.
 pub(crate) struct Wave {
     bytes: Vec<u8>,
     records: Vec<Record>,
+    max_batches: usize,
+}
+
+impl Default for Wave {
+    /// As many records as keep every core busy for a few milliseconds.
+    fn default() -> Self {
+        Self::of_batches(BATCHES_PER_THREAD * rayon::current_num_threads())
+    }
 }
 
 impl Wave {
+    pub fn of_batches(max_batches: usize) -> Self {
+        // The last record may go past the size of a batch.
+        let bytes = Vec::with_capacity(BATCH_BYTES + BATCH_BYTES / 4);
+        Self { bytes, records: Vec::with_capacity(BATCH_RECORDS), max_batches }
+    }
+
     pub fn push(&mut self, place: Place, stamp_ms: Option<i64>, bytes: &[u8]) {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(bytes);
@@ -85,7 +98,7 @@ impl Wave {
     }
 
     pub fn is_full(&self) -> bool {
-        let batches = BATCHES_PER_THREAD * rayon::current_num_threads();
+        let batches = self.max_batches;
         self.bytes.len() >= batches * BATCH_BYTES || self.records.len() >= batches * BATCH_RECORDS
     }
 
@@ -103,8 +116,13 @@ impl Wave {
         &self.bytes[record.bytes.clone()]
     }
 
+    /// Verifies `records`, which are some or all of this wave's, as one batch.
+    pub fn verify(&self, records: &[Record], verifier: &Verifier) -> Batch {
+        verifier.verify(records.iter().map(|record| self.bytes(record)))
+    }
+
     /// The records in order, in even shares for the threads.
-    pub fn batches(&self) -> Vec<&[Record]> {
+    pub(super) fn batches(&self) -> Vec<&[Record]> {
         let needed =
             self.bytes.len().div_ceil(BATCH_BYTES).max(self.records.len().div_ceil(BATCH_RECORDS));
         let count =

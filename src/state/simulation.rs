@@ -13,7 +13,7 @@ use super::*;
 use crate::digest::Digest;
 use crate::policy::{Judge, Outcome, Outline, Policy, Probe, Rule, RuleId};
 use crate::proof::{Limits, Verifier};
-use crate::shadow::{Counts, Evidence, Lineup, Plan, Wave, Windows};
+use crate::shadow::{Counts, Evidence, Lineup, Wave, Windows, plan};
 
 const SCHEDULES: u64 = 2000;
 const NOW_MS: i64 = 1_800_000_000_000;
@@ -186,12 +186,12 @@ impl<'a> World<'a> {
 type Totals = Vec<(Digest, Evidence, Counts)>;
 
 fn planned(logs: &BTreeMap<PartitionId, Log>, terms: &Terms) -> Totals {
-    let (mut plan, mut wave) = (Plan::new(&terms.lineup), Wave::default());
+    let mut wave = Wave::default();
     for (id, log) in logs {
         log.iter().flatten().for_each(|bytes| wave.push(id.place(0), Some(NOW_MS), bytes));
     }
-    plan.add(&wave, false);
-    let all = terms.lineup.all().iter().zip(plan.finish());
+    let figures = plan(&terms.lineup, [Ok::<_, ()>(wave)].into_iter(), false, |_, _| Ok(()));
+    let all = terms.lineup.all().iter().zip(figures.unwrap());
     all.map(|(candidate, figures)| {
         (candidate.fingerprint, figures.total.evidence, figures.total.counts)
     })

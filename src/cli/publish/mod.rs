@@ -18,6 +18,9 @@ use crate::proof::Verifier;
 use crate::shadow::{Record, Wave};
 use crate::text::{Inert, counted, grouped};
 
+/// How much is sent before the broker's answers are awaited.
+const BATCHES_PER_WAIT: usize = 16;
+
 /// Send proofs from files to Kafka, keyed by proofId
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -82,9 +85,11 @@ fn publish(
 ) -> miette::Result<Exit> {
     let mut progress = Progress::new();
     let mut waves = Waves::open(paths, verifier.limits().max_bytes, progress.bar.clone())?;
+    waves.batches = BATCHES_PER_WAIT;
     let publisher = Publisher::connect(connection, topic)?;
     let (mut records, mut stored) = (0, 0);
-    while let Some(wave) = waves.next()? {
+    for wave in waves {
+        let wave = &wave?;
         let send = |record| Some((record, send(&publisher, verifier, wave, record, &progress)?));
         let receipts: Vec<_> = wave.records().iter().filter_map(send).collect();
         let failure =

@@ -45,7 +45,7 @@ impl Json {
         let starts_line = !std::mem::replace(&mut self.is_mid_line, true);
         let cut = match (first, self.is_in_array) {
             (b'{', false) if starts_line => match one_object_line(window) {
-                Some(len) => Ok(window.take(len)),
+                Some(len) => Ok(window.take_within_line(len)),
                 None => self.object(window, starts_line),
             },
             (b'{', _) => self.object(window, starts_line),

@@ -4,6 +4,7 @@
 //! where records start and end: a damaged one is handed on as it is, for the verifier to reject.
 
 mod braces;
+mod header;
 mod json;
 mod msgpack;
 mod window;
@@ -42,9 +43,8 @@ enum Form {
 }
 
 impl<'a> Records<'a> {
-    /// `buffer` is scratch space, which one input after another can use.
-    pub fn new(input: impl Read + 'a, buffer: &'a mut Vec<u8>, max_bytes: usize) -> Self {
-        let mut window = Window::new(input, buffer, max_bytes);
+    pub fn new(input: impl Read + Send + 'a, max_bytes: usize) -> Self {
+        let mut window = Window::new(input, max_bytes);
         window = match window.peek(4) {
             [0x1f, 0x8b, ..] => window.decoded(|gzip| Ok(flate2::read::MultiGzDecoder::new(gzip))),
             // A frame, or the skippable frame that `pzstd` starts with.
@@ -80,5 +80,12 @@ impl<'a> Records<'a> {
             return Some((line, Err(failure.into())));
         }
         next.map(|(line, cut)| (line, cut.map(|range| window.record(range))))
+    }
+}
+
+#[cfg(test)]
+impl Records<'_> {
+    pub fn bytes_held(&self) -> usize {
+        self.window.buffer.len()
     }
 }

@@ -5,6 +5,7 @@
 use rmp::Marker;
 
 use super::Flaw;
+use super::header::{Header, is_array, is_map};
 use super::window::{Cut, Extent, Window};
 
 #[derive(Default)]
@@ -12,15 +13,6 @@ pub(super) struct MessagePack {
     records: u64,
     /// What the arrays so far have announced and not yet delivered.
     items_owed: u64,
-}
-
-/// The start of a value.
-struct Header {
-    marker: Marker,
-    len: usize,
-    /// The bytes that follow it, and the values that it holds.
-    payload: u64,
-    children: u64,
 }
 
 /// Whether a file that starts with `head` is MessagePack. No JSON text starts with a map or an
@@ -90,60 +82,18 @@ impl Unread {
 
     /// Reads on. It ends only once it has seen the byte after the value, if there is one.
     fn feed(&mut self, bytes: &[u8]) -> Extent {
-        let mut at = 0;
-        loop {
-            let skipped = self.bytes.min((bytes.len() - at) as u64);
-            (at, self.bytes) = (at + skipped as usize, self.bytes - skipped);
-            if self.is_empty() && at < bytes.len() {
-                return Extent::Ends(at);
-            }
-            let Some(header) = Header::read(&bytes[at..]) else { return Extent::AtLeast(at) };
-            at += header.len;
-            self.bytes = header.payload;
+        let mut end = self.bytes;
+        while self.values > 0
+            && let Some(header) = bytes.get(end as usize..).and_then(Header::read)
+        {
+            end += header.len as u64 + header.payload;
             self.values = (self.values - 1).saturating_add(header.children);
         }
+        let at = end.min(bytes.len() as u64);
+        self.bytes = end - at;
+        match self.is_empty() && end < bytes.len() as u64 {
+            true => Extent::Ends(at as usize),
+            false => Extent::AtLeast(at as usize),
+        }
     }
-}
-
-impl Header {
-    const MAX_LEN: usize = 5;
-
-    /// `None` if `bytes` ends within the header.
-    #[inline]
-    fn read(bytes: &[u8]) -> Option<Self> {
-        use Marker::*;
-        let marker = Marker::from_u8(*bytes.first()?);
-        let (size_len, fixed_size) = match marker {
-            FixStr(size) | FixArray(size) | FixMap(size) => (0, size),
-            Str8 | Bin8 | Ext8 => (1, 0),
-            Str16 | Bin16 | Ext16 | Array16 | Map16 => (2, 0),
-            Str32 | Bin32 | Ext32 | Array32 | Map32 => (4, 0),
-            FixPos(_) | FixNeg(_) | Null | True | False | Reserved => (0, 0),
-            U8 | I8 | FixExt1 => (0, 1),
-            U16 | I16 | FixExt2 => (0, 2),
-            U32 | I32 | F32 | FixExt4 => (0, 4),
-            U64 | I64 | F64 | FixExt8 => (0, 8),
-            FixExt16 => (0, 16),
-        };
-        let digits = bytes.get(1..1 + size_len)?.iter();
-        let size = digits.fold(u64::from(fixed_size), |size, &byte| size << 8 | u64::from(byte));
-        let (payload, children) = match marker {
-            _ if is_array(marker) => (0, size),
-            _ if is_map(marker) => (0, 2 * size),
-            // An extension's type comes before its data.
-            FixExt1 | FixExt2 | FixExt4 | FixExt8 | FixExt16 | Ext8 | Ext16 | Ext32 => {
-                (1 + size, 0)
-            }
-            _ => (size, 0),
-        };
-        Some(Self { marker, len: 1 + size_len, payload, children })
-    }
-}
-
-fn is_map(marker: Marker) -> bool {
-    matches!(marker, Marker::FixMap(_) | Marker::Map16 | Marker::Map32)
-}
-
-fn is_array(marker: Marker) -> bool {
-    matches!(marker, Marker::FixArray(_) | Marker::Array16 | Marker::Array32)
 }

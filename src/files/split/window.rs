@@ -8,6 +8,8 @@ use super::Flaw;
 
 /// Few system calls, and the bytes are still in the cache when they are copied.
 const READ_BYTES: usize = 128 << 10;
+/// Reads start smaller, because a folder may hold very many small files.
+const FIRST_READ_BYTES: usize = 16 << 10;
 
 /// Where a record stands in the window's buffer, until the window next grows.
 pub(super) type Cut = Result<Range<usize>, Flaw>;
@@ -21,8 +23,8 @@ pub(super) enum Extent {
 }
 
 pub(super) struct Window<'a> {
-    input: Box<dyn Read + 'a>,
-    buffer: &'a mut Vec<u8>,
+    input: Box<dyn Read + Send + 'a>,
+    pub buffer: Vec<u8>,
     held: Range<usize>,
     has_ended: bool,
     /// Why the input ended early, if it did.
@@ -34,12 +36,11 @@ pub(super) struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub fn new(input: impl Read + 'a, buffer: &'a mut Vec<u8>, max_bytes: usize) -> Self {
-        let (input, held) = (Box::new(input), 0..0);
+    pub fn new(input: impl Read + Send + 'a, max_bytes: usize) -> Self {
         Self {
-            input,
-            buffer,
-            held,
+            input: Box::new(input),
+            buffer: Vec::new(),
+            held: 0..0,
             has_ended: false,
             failure: None,
             line: 1,
@@ -49,16 +50,14 @@ impl<'a> Window<'a> {
     }
 
     /// Starts again, on what `decoder` makes of the input from here on.
-    pub fn decoded<R: Read + 'a>(
+    pub fn decoded<R: Read + Send + 'a>(
         self,
-        decoder: impl FnOnce(Box<dyn Read + 'a>) -> io::Result<R>,
+        decoder: impl FnOnce(Box<dyn Read + Send + 'a>) -> io::Result<R>,
     ) -> Self {
         let input = Box::new(io::Cursor::new(self.bytes().to_vec()).chain(self.input));
         match self.failure.map_or_else(|| decoder(input), Err) {
-            Ok(input) => Self::new(input, self.buffer, self.max_bytes),
-            Err(error) => {
-                Self { failure: Some(error), ..Self::new(io::empty(), self.buffer, self.max_bytes) }
-            }
+            Ok(input) => Self::new(input, self.max_bytes),
+            Err(error) => Self { failure: Some(error), ..Self::new(io::empty(), self.max_bytes) },
         }
     }
 
@@ -79,7 +78,7 @@ impl<'a> Window<'a> {
         let before = self.held.len();
         self.buffer.copy_within(self.held.clone(), 0);
         self.held = 0..before;
-        let room = READ_BYTES.max(2 * before);
+        let room = (self.position as usize).clamp(FIRST_READ_BYTES, READ_BYTES).max(2 * before);
         if self.buffer.len() < room {
             self.buffer.resize(room, 0);
         }
@@ -102,8 +101,13 @@ impl<'a> Window<'a> {
     }
 
     pub fn take(&mut self, count: usize) -> Range<usize> {
+        self.line += memchr::memchr_iter(b'\n', &self.bytes()[..count]).count() as u64;
+        self.take_within_line(count)
+    }
+
+    /// Takes bytes among which no line ends.
+    pub fn take_within_line(&mut self, count: usize) -> Range<usize> {
         let taken = self.held.start..self.held.start + count;
-        self.line += memchr::memchr_iter(b'\n', &self.buffer[taken.clone()]).count() as u64;
         self.position += count as u64;
         self.held.start = taken.end;
         taken

@@ -8,8 +8,8 @@ use crate::proof::{Check, Event, EventKind, Run, Value};
 pub(super) struct FlowJudge<'a> {
     flow: &'a Flow,
     subjects: Memo<Concerned<'a>>,
-    /// The classifiers that can match an event with no subject.
-    subjectless: Vec<&'a Classifier>,
+    /// For events with no subject, by the origin of their kind.
+    subjectless: [Concerned<'a>; 3],
     recorded_sinks: Memo<Guards<'a>>,
     recorded_labels: Memo<Option<Label>>,
     seen_classes: Classes,
@@ -20,8 +20,9 @@ type Guards<'a> = Vec<&'a FlowRule>;
 
 /// The parts of the policy that concern one subject.
 struct Concerned<'a> {
-    /// Absent for a retrieval, which is no point.
-    guards: Option<Guards<'a>>,
+    /// A retrieval is none.
+    is_point: bool,
+    guards: Guards<'a>,
     /// The classifiers that may match, depending on the event's data.
     conditional: Vec<&'a Classifier>,
     /// What the event adds to the context if none of those does.
@@ -34,7 +35,12 @@ impl<'a> FlowJudge<'a> {
         Self {
             flow,
             subjects: Memo::default(),
-            subjectless: flow.classifiers.iter().filter(needs_no_subject).collect(),
+            subjectless: Origin::ALL.map(|origin| Concerned {
+                is_point: false,
+                guards: Vec::new(),
+                conditional: flow.classifiers.iter().filter(needs_no_subject).collect(),
+                otherwise: Label::of(origin),
+            }),
             recorded_sinks: Memo::default(),
             recorded_labels: Memo::default(),
             seen_classes: Classes::default(),
@@ -65,7 +71,8 @@ impl<'a> FlowJudge<'a> {
             .recorded_sinks
             .get(sink, || guards(flow, event.subject().unwrap_or_default(), sheet));
         sheet.note(event, || describe_recorded(check));
-        decide(guards, label, event, sheet);
+        sheet.allow(event);
+        deny(guards, label, event, sheet);
     }
 
     fn replay(&mut self, run: Run, sheet: &mut Sheet) {
@@ -76,25 +83,20 @@ impl<'a> FlowJudge<'a> {
             sheet.note(first, || format!("the run starts {}", describe(flow, &context)));
         }
         for event in run.events() {
-            let (classifiers, otherwise) = match event.subject_symbol() {
-                Some(subject) => {
-                    let concerned = self.subjects.get(subject, || concerned(flow, event, sheet));
-                    if let Some(guards) = &concerned.guards {
-                        decide(guards, &context, event, sheet);
-                    }
-                    (&concerned.conditional, concerned.otherwise)
-                }
-                None => (&self.subjectless, Label::of(event.kind())),
+            let concerned = match event.subject_symbol() {
+                Some(subject) => self.subjects.get(subject, || concerned(flow, event, sheet)),
+                None => &self.subjectless[Origin::of(event.kind()) as usize],
             };
-            let classifier = classifiers.iter().find(|entry| entry.matches(event, sheet));
-            let label = classifier.map_or(otherwise, |entry| &entry.label);
-            let is_news = is_explained && !context.includes(label);
-            context.join(label);
-            if is_news {
-                sheet.note(event, || {
-                    format!("this step makes the context {}", describe(flow, &context))
-                });
+            sheet.allow_if(event, concerned.is_point);
+            deny(&concerned.guards, &context, event, sheet);
+            let label = match concerned.conditional.is_empty() {
+                true => concerned.otherwise,
+                false => concerned.classify(event, sheet),
+            };
+            if is_explained {
+                note_news(flow, &context, label, event, sheet);
             }
+            context.join(label);
         }
         if !self.seen_classes.includes(&context.classes) {
             self.seen_classes.add(&context.classes);
@@ -103,15 +105,32 @@ impl<'a> FlowJudge<'a> {
     }
 }
 
+impl<'a> Concerned<'a> {
+    #[inline(never)]
+    fn classify(&self, event: Event, sheet: &mut Sheet) -> &'a Label {
+        let classifier = self.conditional.iter().find(|entry| entry.matches(event, sheet));
+        classifier.map_or(self.otherwise, |entry| &entry.label)
+    }
+}
+
+/// Records the first of `guards` that denies a context with `label`, if one does.
 #[inline(always)]
-fn decide(guards: &[&FlowRule], label: &Label, event: Event, sheet: &mut Sheet) {
+fn deny(guards: &[&FlowRule], label: &Label, event: Event, sheet: &mut Sheet) {
     for rule in guards {
         sheet.reach(rule.id);
         if rule.denies(label) {
             return sheet.decide(event, Outcome::Denied, rule.id);
         }
     }
-    sheet.allow(event);
+}
+
+#[cold]
+fn note_news(flow: &Flow, context: &Label, added: &Label, event: Event, sheet: &mut Sheet) {
+    let mut joined = context.clone();
+    joined.join(added);
+    if joined != *context {
+        sheet.note(event, || format!("this step makes the context {}", describe(flow, &joined)));
+    }
 }
 
 #[cold]
@@ -125,13 +144,19 @@ fn concerned<'a>(flow: &'a Flow, event: Event, sheet: &mut Sheet) -> Concerned<'
     };
     let mut conditional: Vec<_> = flow.classifiers.iter().filter(&mut can_match).collect();
     let certain = conditional.iter().position(|entry| entry.data.is_empty() && entry.doc.is_none());
-    let otherwise = certain.map_or(Label::of(event.kind()), |at| &conditional[at].label);
+    let otherwise =
+        certain.map_or(Label::of(Origin::of(event.kind())), |at| &conditional[at].label);
     conditional.truncate(certain.unwrap_or(usize::MAX));
     let guards = (!is_retrieval).then(|| {
         let renamed = flow.sinks.iter().find(|(selector, _)| selector.matches(subject, sheet));
         guards(flow, renamed.map_or(subject, |(_, sink)| sink), sheet)
     });
-    Concerned { guards, conditional, otherwise }
+    Concerned {
+        is_point: !is_retrieval,
+        guards: guards.unwrap_or_default(),
+        conditional,
+        otherwise,
+    }
 }
 
 fn guards<'a>(flow: &'a Flow, sink: &str, sheet: &mut Sheet) -> Guards<'a> {

@@ -50,23 +50,17 @@ impl Label {
         Self { classes: Classes::NONE, origin }
     }
 
-    /// What an event adds to the context, unless a classifier says otherwise.
-    #[inline]
-    pub fn of(kind: EventKind) -> &'static Self {
+    /// A label with no classes.
+    pub fn of(origin: Origin) -> &'static Self {
         static BY_ORIGIN: [Label; 3] =
             [Label::TRUSTED, Label::bare(Origin::Model), Label::bare(Origin::Untrusted)];
-        &BY_ORIGIN[Origin::of(kind) as usize]
+        &BY_ORIGIN[origin as usize]
     }
 
     #[inline]
     pub fn join(&mut self, other: &Self) {
         self.origin = self.origin.max(other.origin);
         self.classes.add(&other.classes);
-    }
-
-    /// Whether joining `other` would change nothing.
-    pub fn includes(&self, other: &Self) -> bool {
-        self.origin >= other.origin && self.classes.includes(&other.classes)
     }
 }
 

@@ -117,11 +117,11 @@ impl Gates {
             Verdict::Blocked => Outcome::Denied,
         };
         let rule = reason.and_then(|reason| self.rules[reason as usize]);
-        sheet.rulings.push(Ruling { event: event.index(), outcome, rule });
+        sheet.record(Ruling { event: event.index(), outcome, rule });
 
         let is_observed = |answer: &Answer| answer.outcome == GateOutcome::Observed;
         if answers.0.iter().any(is_observed) {
-            sheet.observe();
+            sheet.observe(event);
         }
         for (gate, Answer { outcome, reason }) in Gate::ALL.into_iter().zip(answers.0) {
             let Some(reason) = reason else { continue };
