@@ -18,7 +18,7 @@ use crate::proof::Run;
 const TIME_AT_LEAST: Duration = Duration::from_secs(2);
 const TIME_PER_EVENT: Duration = Duration::from_millis(1);
 /// Reading the clock costs a good part of what judging a run does.
-const RUNS_PER_LOOK_AT_CLOCK: usize = 8;
+const RUNS_PER_LOOK_AT_CLOCK: usize = 16;
 
 /// A run that is to be counted.
 pub(super) struct Sample<'a> {
@@ -115,7 +115,7 @@ impl<'p> Judged<'p> {
         self.runs.push(RunRow {
             events: events.clone(),
             objections: first_objection..self.objections.len(),
-            has_points: is_point[events.clone()].contains(&true),
+            has_points: is_point[events.clone()].iter().any(|is_point| *is_point),
             labels: *labels,
         });
     }

@@ -47,13 +47,14 @@ fn signed(id: &str, agent: &str, events: Events) -> Value {
 /// Each judged point of a run, with its outcome and its rule's name.
 pub fn rulings<'a>(policy: &'a Policy, run: Run) -> Vec<(usize, Outcome, &'a str)> {
     let mut sheet = Sheet::new(policy.outline());
+    sheet.start(run);
     policy.judge()(run, &mut sheet);
     named_rulings(policy, &sheet)
 }
 
 fn named_rulings<'a>(policy: &'a Policy, sheet: &Sheet) -> Vec<(usize, Outcome, &'a str)> {
     let name = |rule: RuleId| &*policy.outline().rules[rule.index()].name;
-    sheet.rulings().iter().map(|it| (it.event, it.outcome, it.rule.map_or("", name))).collect()
+    sheet.rulings().map(|it| (it.event, it.outcome, it.rule.map_or("", name))).collect()
 }
 
 /// Each point of one run: `ok`, or the outcome and the rule.
@@ -74,8 +75,9 @@ pub fn denials<'a>(policy: &'a Policy, corpus: &Batch) -> Vec<(usize, usize, &'a
     let (mut judge, mut sheet) = (policy.judge(), Sheet::new(policy.outline()));
     let mut found = Vec::new();
     for (line, run) in (1..).zip(corpus.results()) {
-        sheet.next_run();
-        judge(run.unwrap(), &mut sheet);
+        let run = run.unwrap();
+        sheet.start(run);
+        judge(run, &mut sheet);
         for (event, outcome, rule) in named_rulings(policy, &sheet) {
             assert_ne!(outcome, Outcome::Error);
             found.extend((outcome == Outcome::Denied).then_some((line, event, rule)));
