@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::canonical::Canonical;
-use super::envelope::{Data, Envelope};
+use smol_str::SmolStr;
+
+use super::canonical::{Canonical, Data};
+use super::envelope::Envelope;
 use super::escape::{escape, unescape};
 use super::names::{Names, Symbol};
 use super::rejection::Rejection;
@@ -76,7 +78,7 @@ pub(super) struct EventRow {
     pub timestamp: f64,
     pub data: Data,
     /// Read from the data when a policy first asks, and then shared by all.
-    pub doc_ids: OnceLock<Box<[Box<str>]>>,
+    pub doc_ids: OnceLock<Vec<SmolStr>>,
 }
 
 /// What a record says of itself. None of it is to be believed unless the record is genuine.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bumpalo::Bump;
 use smallvec::SmallVec;
 
-use super::escape::compare_keys;
+use super::escape::{compare_keys, initial};
 use super::json::Json;
 use super::token::{Fault, Open, Reader, Text, Token};
 
@@ -30,6 +30,16 @@ impl Member {
     }
 }
 
+/// Where a value and its top-level members stand in a [`Canonical`].
+#[derive(Clone)]
+pub(super) struct Data {
+    pub text: Range<usize>,
+    pub members: Range<usize>,
+}
+
+/// Room for the members of a usual object, without an allocation.
+type Few<T> = SmallVec<[T; 12]>;
+
 /// A member that waits until its object's keys are sorted.
 struct Field<'a> {
     key: Text<'a>,
@@ -45,7 +55,7 @@ enum Held<'a> {
 #[derive(Default)]
 pub(super) struct Canonical {
     pub text: Vec<u8>,
-    /// The members of each object that was written with [`Self::write_object`].
+    /// The members of each object that was written with [`Self::write_data`].
     pub members: Vec<Member>,
     /// Set when an object had the same key twice.
     pub repeated_key: bool,
@@ -56,23 +66,14 @@ impl Canonical {
     #[inline(always)]
     fn write<'a>(&mut self, reader: &mut impl Reader<'a>, token: Token<'a>) -> Result<(), Fault> {
         match token {
-            Token::Literal(word) => self.text.extend_from_slice(word),
-            Token::Number(number) => number.write(&mut self.text),
-            Token::Text(text) => self.write_quoted(&text),
             Token::List(list) => self.write_list(reader, list)?,
             Token::Object(object) => {
                 let nested = self.write_object(reader, object)?;
                 self.members.truncate(nested.start);
             }
+            scalar => scalar.write(&mut self.text),
         }
         Ok(())
-    }
-
-    #[inline(always)]
-    fn write_quoted(&mut self, text: &[u8]) {
-        self.text.push(b'"');
-        self.text.extend_from_slice(text);
-        self.text.push(b'"');
     }
 
     fn write_list<'a>(
@@ -90,50 +91,80 @@ impl Canonical {
         Ok(())
     }
 
+    /// Writes an object whose members are to be looked up later.
+    #[inline(always)]
+    pub fn write_data<'a>(
+        &mut self,
+        reader: &mut impl Reader<'a>,
+        object: Open,
+    ) -> Result<Data, Fault> {
+        let start = self.text.len();
+        let members = self.write_object(reader, object)?;
+        Ok(Data { text: start..self.text.len(), members })
+    }
+
     /// Writes an object, and returns where its members stand in [`Self::members`].
-    pub fn write_object<'a>(
+    fn write_object<'a>(
         &mut self,
         reader: &mut impl Reader<'a>,
         mut object: Open,
     ) -> Result<Range<usize>, Fault> {
-        let start = self.text.len();
-        let mut fields = SmallVec::<[Field; 12]>::new();
+        let (start, mut fields, mut order) = (self.text.len(), Few::new(), Few::new());
         while let Some(key) = reader.key(&mut object)? {
-            let value = match reader.value()? {
-                nested @ (Token::List(_) | Token::Object(_)) => {
-                    let start = self.text.len();
-                    self.write(reader, nested)?;
-                    Held::Draft(start..self.text.len())
-                }
-                scalar => Held::Scalar(scalar),
+            let (token, draft_start) = (reader.value()?, self.text.len());
+            let value = if token.is_open() {
+                self.write(reader, token)?;
+                Held::Draft(draft_start..self.text.len())
+            } else {
+                Held::Scalar(token)
             };
+            order.push((initial(key), fields.len() as u32));
             fields.push(Field { key, value });
         }
-        // No sort can place two equal keys without comparing them with each other.
-        fields.sort_unstable_by(|left, right| {
-            let order = compare_keys(left.key, right.key);
-            self.repeated_key |= order.is_eq() && left.key.as_ptr() != right.key.as_ptr();
-            order
-        });
+        let fields = fields.as_slice();
+        self.sort(&mut order, fields);
+        Ok(self.assemble(start, order.iter().map(|&(_, place)| &fields[place as usize])))
+    }
 
+    /// Puts `order`, which holds each key's [`initial`] and place in `fields`, in order of the keys.
+    #[inline(always)]
+    fn sort(&mut self, order: &mut [(u16, u32)], fields: &[Field]) {
+        order.sort_unstable_by(|&(left_initial, left), &(right_initial, right)| {
+            left_initial.cmp(&right_initial).then_with(|| {
+                let keys = compare_keys(fields[left as usize].key, fields[right as usize].key);
+                // No sort can place two equal keys without comparing them with each other.
+                self.repeated_key |= keys.is_eq() && left != right;
+                keys
+            })
+        });
+    }
+
+    /// Writes the object of `fields` in place of their drafts, which start at `start`.
+    #[inline(always)]
+    fn assemble<'f>(
+        &mut self,
+        start: usize,
+        fields: impl Iterator<Item = &'f Field<'f>>,
+    ) -> Range<usize> {
         let (first, drafts) = (self.members.len(), start..self.text.len());
-        let place = |text: &[u8]| (text.len() - drafts.len()) as u32;
+        let final_len = |text: &[u8]| (text.len() - drafts.len()) as u32;
         self.text.push(b'{');
-        for Field { key, value } in &fields {
-            let start = place(&self.text);
-            self.write_quoted(key);
-            let colon = place(&self.text);
-            self.text.push(b':');
+        for Field { key, value } in fields {
+            let start = final_len(&self.text);
+            self.text.push(b'"');
+            self.text.extend_from_slice(key);
+            self.text.extend_from_slice(br#"":"#);
+            let colon = final_len(&self.text) - 1;
             match value {
-                Held::Scalar(token) => self.write(reader, *token)?,
+                Held::Scalar(token) => token.write(&mut self.text),
                 Held::Draft(draft) => self.text.extend_from_within(draft.clone()),
             }
-            self.members.push(Member { start, colon, end: place(&self.text) });
+            self.members.push(Member { start, colon, end: final_len(&self.text) });
             self.text.push(b',');
         }
         self.close(b'}');
         self.text.drain(drafts);
-        Ok(first..self.members.len())
+        first..self.members.len()
     }
 
     #[inline]
@@ -143,12 +174,16 @@ impl Canonical {
     }
 
     /// Writes a whole JSON text.
-    pub fn write_json(&mut self, json: &[u8]) -> Result<Range<usize>, Fault> {
+    pub fn write_json(&mut self, json: &[u8]) -> Result<Data, Fault> {
         let arena = Bump::new();
         let mut reader = Json::new(json, usize::MAX, &arena)?;
+        let start = self.text.len();
         match reader.value()? {
-            Token::Object(object) => self.write_object(&mut reader, object),
-            other => self.write(&mut reader, other).map(|()| 0..0),
+            Token::Object(object) => self.write_data(&mut reader, object),
+            other => {
+                self.write(&mut reader, other)?;
+                Ok(Data { text: start..self.text.len(), members: 0..0 })
+            }
         }
     }
 }

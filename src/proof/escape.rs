@@ -120,3 +120,12 @@ pub(super) fn compare_keys(left: &[u8], right: &[u8]) -> Ordering {
     }
     left.len().cmp(&right.len())
 }
+
+/// The first code unit of an escaped key, which settles most comparisons by itself.
+#[inline]
+pub(super) fn initial(key: &[u8]) -> u16 {
+    match key.first() {
+        Some(&ascii) if ascii.is_ascii() && ascii != b'\\' => ascii.into(),
+        _ => code_units(key).next().unwrap_or(0),
+    }
+}

@@ -7,6 +7,7 @@
 mod batch;
 mod canonical;
 mod chain;
+mod decoder;
 mod envelope;
 mod escape;
 mod json;

@@ -8,6 +8,13 @@ use super::escape::write_code_point;
 use super::scan::{plain_ascii_len, plain_len};
 use super::token::{Depth, Fault, Number, Open, Reader, Text, Token};
 
+// Nearly every token is a string, and these are told apart without a jump through a table.
+const FIX_STR: u8 = Marker::FixStr(0).to_u8();
+const LAST_FIX_STR: u8 = Marker::FixStr(31).to_u8();
+const STR_8: u8 = Marker::Str8.to_u8();
+const STR_16: u8 = Marker::Str16.to_u8();
+const STR_32: u8 = Marker::Str32.to_u8();
+
 pub(super) struct MessagePack<'a> {
     rest: &'a [u8],
     depth: Depth,
@@ -40,17 +47,17 @@ impl<'a> MessagePack<'a> {
     }
 
     #[inline(always)]
-    fn text(&mut self, marker: Marker) -> Result<Text<'a>, Fault> {
+    fn text(&mut self, marker: u8) -> Result<Text<'a>, Fault> {
         let len = match marker {
-            Marker::FixStr(len) => len.into(),
-            Marker::Str8 => self.unsigned::<1>()?,
-            Marker::Str16 => self.unsigned::<2>()?,
-            Marker::Str32 => self.unsigned::<4>()?,
+            FIX_STR..=LAST_FIX_STR => (marker - FIX_STR).into(),
+            STR_8 => self.unsigned::<1>()?,
+            STR_16 => self.unsigned::<2>()?,
+            STR_32 => self.unsigned::<4>()?,
             _ => return Err(Fault::Syntax),
         };
         let (raw, rest) = self.rest.split_at_checked(len as usize).ok_or(Fault::Syntax)?;
-        // Looking a little past the end lets a short string be scanned as one whole block.
-        let padded = self.rest.get(..raw.len().next_multiple_of(16)).unwrap_or(raw);
+        // Looking a little past the end lets the string be scanned in whole blocks.
+        let padded = self.rest.get(..raw.len() + 16).unwrap_or(raw);
         self.rest = rest;
         if plain_ascii_len(padded) >= raw.len() {
             return Ok(raw);
@@ -90,7 +97,11 @@ impl<'a> Reader<'a> for MessagePack<'a> {
     #[inline(always)]
     fn value(&mut self) -> Result<Token<'a>, Fault> {
         let number = |number: f64| Token::Number(Number::Float(number));
-        Ok(match Marker::from_u8(self.take::<1>()?[0]) {
+        let [marker] = self.take()?;
+        if let FIX_STR..=LAST_FIX_STR | STR_8..=STR_32 = marker {
+            return self.text(marker).map(Token::Text);
+        }
+        Ok(match Marker::from_u8(marker) {
             Marker::Null => Token::Literal(b"null"),
             // How `msgpackr` writes `undefined`.
             Marker::FixExt1 if self.take::<2>()?[0] == 0 => Token::Literal(b"null"),
@@ -114,7 +125,7 @@ impl<'a> Reader<'a> for MessagePack<'a> {
             Marker::FixMap(len) => Token::Object(self.open(len.into())?),
             Marker::Map16 => Token::Object(self.unsigned::<2>().and_then(|len| self.open(len))?),
             Marker::Map32 => Token::Object(self.unsigned::<4>().and_then(|len| self.open(len))?),
-            other => Token::Text(self.text(other)?),
+            _ => return Err(Fault::Syntax),
         })
     }
 
@@ -123,7 +134,7 @@ impl<'a> Reader<'a> for MessagePack<'a> {
         if !self.has_item(object)? {
             return Ok(None);
         }
-        let marker = Marker::from_u8(self.take::<1>()?[0]);
+        let [marker] = self.take()?;
         self.text(marker).map(Some)
     }
 

@@ -49,7 +49,9 @@ fn long_len_before(bytes: &[u8], stops: impl Fn(u8x16) -> u8x16) -> usize {
     let mut rest = bytes;
     let found = loop {
         let Some((block, after)) = rest.split_first_chunk() else {
-            break find(&std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
+            let mut padded = [0; BLOCK];
+            padded[..rest.len()].copy_from_slice(rest);
+            break find(&padded);
         };
         match find(block) {
             0 => rest = after,

@@ -33,6 +33,21 @@ impl<'a> Token<'a> {
         }
     }
 
+    /// Writes the canonical text of a token that is a whole value.
+    #[inline(always)]
+    pub fn write(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Text(text) => {
+                out.push(b'"');
+                out.extend_from_slice(text);
+                out.push(b'"');
+            }
+            Self::Literal(text) | Self::Number(Number::Digits(text)) => out.extend_from_slice(text),
+            Self::Number(number) => number.write(out),
+            Self::List(_) | Self::Object(_) => {}
+        }
+    }
+
     /// Whether more of the value is still to be read.
     pub fn is_open(self) -> bool {
         matches!(self, Self::List(_) | Self::Object(_))
@@ -121,21 +136,27 @@ pub(super) trait Reader<'a> {
     fn end(&mut self) -> Result<(), Fault>;
 
     /// Reads past the rest of the value that `token` starts.
+    #[inline(always)]
     fn skip(&mut self, token: Token<'a>) -> Result<(), Fault> {
         match token {
-            Token::List(mut list) => {
-                while self.has_item(&mut list)? {
-                    let item = self.value()?;
-                    self.skip(item)?;
-                }
-            }
-            Token::Object(mut object) => {
-                while self.key(&mut object)?.is_some() {
-                    let member = self.value()?;
-                    self.skip(member)?;
-                }
-            }
-            _ => {}
+            Token::List(list) => self.skip_list(list),
+            Token::Object(object) => self.skip_object(object),
+            _ => Ok(()),
+        }
+    }
+
+    fn skip_list(&mut self, mut list: Open) -> Result<(), Fault> {
+        while self.has_item(&mut list)? {
+            let item = self.value()?;
+            self.skip(item)?;
+        }
+        Ok(())
+    }
+
+    fn skip_object(&mut self, mut object: Open) -> Result<(), Fault> {
+        while self.key(&mut object)?.is_some() {
+            let member = self.value()?;
+            self.skip(member)?;
         }
         Ok(())
     }

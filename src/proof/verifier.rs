@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::batch::{Batch, Entry, RunRow};
 use super::chain::Hasher;
-use super::envelope::{Decoder, Envelope};
+use super::decoder::Decoder;
+use super::envelope::Envelope;
 use super::escape::unescape;
 use super::json::Json;
 use super::msgpack::MessagePack;

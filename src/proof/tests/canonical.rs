@@ -125,7 +125,7 @@ fn canonical_text_is_what_node_writes_from_json_and_from_messagepack() {
         let arena = Bump::new();
         let mut reader = MessagePack::detect(&packed, usize::MAX, &arena).unwrap();
         let Ok(Token::Object(object)) = reader.value() else { panic!("{text} is an object") };
-        canonical.write_object(&mut reader, object).unwrap();
+        canonical.write_data(&mut reader, object).unwrap();
         assert_eq!(String::from_utf8_lossy(&canonical.text), wanted, "from {text} in MessagePack");
         packed_count += 1;
     }
