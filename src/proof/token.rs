@@ -12,7 +12,7 @@ pub(super) type Text<'a> = &'a [u8];
 #[derive(Clone, Copy)]
 pub(super) enum Token<'a> {
     /// `null`, `true` or `false`.
-    Literal(&'static [u8]),
+    Literal(&'a [u8]),
     Number(Number<'a>),
     Text(Text<'a>),
     List(Open),

@@ -57,9 +57,10 @@ impl<'a> Records<'a> {
         if let [0xff, 0xfe] | [0xfe, 0xff] = window.peek(2) {
             window = window.decoded(|text| Ok(encoding_rs_io::DecodeReaderBytes::new(text)));
         }
-        let form = match msgpack::detect(window.peek(HEAD_BYTES)) {
-            true => Form::MessagePack(Default::default()),
-            false => Form::Json(Default::default()),
+        window.has_lines = !msgpack::detect(window.peek(HEAD_BYTES));
+        let form = match window.has_lines {
+            true => Form::Json(Default::default()),
+            false => Form::MessagePack(Default::default()),
         };
         Self { window, form }
     }

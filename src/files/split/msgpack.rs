@@ -10,7 +10,6 @@ use super::window::{Cut, Extent, Window};
 
 #[derive(Default)]
 pub(super) struct MessagePack {
-    records: u64,
     /// What the arrays so far have announced and not yet delivered.
     items_owed: u64,
 }
@@ -30,8 +29,8 @@ impl MessagePack {
     /// The next record, and its number.
     pub fn next(&mut self, window: &mut Window) -> Option<(u64, Cut)> {
         let cut = self.cut(window)?;
-        self.records += 1;
-        Some((self.records, cut))
+        window.line += 1;
+        Some((window.line - 1, cut))
     }
 
     fn cut(&mut self, window: &mut Window) -> Option<Cut> {

@@ -33,6 +33,8 @@ pub(super) struct Window<'a> {
     pub line: u64,
     pub position: u64,
     pub max_bytes: usize,
+    /// False for a binary form, which moves `line` on at each record.
+    pub has_lines: bool,
 }
 
 impl<'a> Window<'a> {
@@ -46,6 +48,7 @@ impl<'a> Window<'a> {
             line: 1,
             position: 0,
             max_bytes,
+            has_lines: true,
         }
     }
 
@@ -101,7 +104,9 @@ impl<'a> Window<'a> {
     }
 
     pub fn take(&mut self, count: usize) -> Range<usize> {
-        self.line += memchr::memchr_iter(b'\n', &self.bytes()[..count]).count() as u64;
+        if self.has_lines {
+            self.line += memchr::memchr_iter(b'\n', &self.bytes()[..count]).count() as u64;
+        }
         self.take_within_line(count)
     }
 
