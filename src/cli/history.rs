@@ -104,14 +104,14 @@ impl History {
         let (connection, topics) = self.kafka.connect(&self.config)?;
         let replay = Replay::open(&connection, &topics, self.times_ms.clone())?;
         bar.set_length(replay.offsets_left());
-        Ok(Source::Topics(replay, bar))
+        Ok(Source::Topics(Box::new(replay), bar))
     }
 }
 
 /// The waves of a history.
 pub(super) enum Source<'a> {
     Files(Waves<'a>),
-    Topics(Replay, ProgressBar),
+    Topics(Box<Replay>, ProgressBar),
 }
 
 impl Source<'_> {

@@ -211,9 +211,9 @@ impl Batch {
             text.len() - bytes.len()..text.len()
         };
         // The id is taken from what the signature covers, where an unpaired surrogate is U+FFFD.
-        let signed = signature::message(&unescape(&envelope.proof_id), &envelope.chain_head);
-        let (proof_id, chain_head) = (keep(&envelope.proof_id), keep(&envelope.chain_head));
-        let key_id = keep(&envelope.seal.key_id);
+        let signed = signature::message(&unescape(envelope.proof_id), envelope.chain_head);
+        let (proof_id, chain_head) = (keep(envelope.proof_id), keep(envelope.chain_head));
+        let key_id = keep(envelope.seal.key_id);
         let agent_version = envelope.agent_version.map(keep);
         let hash = |bytes| *blake3::hash(bytes).as_bytes();
         let (id, tag) = (hash(&signed[..]), hash(envelope.agent_id));

@@ -146,17 +146,17 @@ impl Verifier {
 fn claim<'r>(roots: &'r TrustRoots, envelope: Envelope) -> Result<(&'r Key, Claim<'r>), Rejection> {
     let Envelope { proof_id, chain_head, seal, broken_chain, .. } = envelope;
     broken_chain.map_or(Ok(()), Err)?;
-    let key_id = unescape(&seal.key_id);
+    let key_id = unescape(seal.key_id);
     let key = roots.get(&key_id).ok_or_else(|| {
         Rejection::new(
             Code::UnknownKey,
             format!("the key `{key_id:.80}` is not in the trust roots"),
         )
     })?;
-    let signature = signature::decode(&seal.value)
+    let signature = signature::decode(seal.value)
         .filter(|_| *seal.algorithm == *b"Ed25519")
         .ok_or(Rejection::new(Code::BadSignature, "not an Ed25519 signature"))?;
-    let message = signature::message(&unescape(&proof_id), &chain_head);
+    let message = signature::message(&unescape(proof_id), chain_head);
     Ok((key, Claim { key: &key.public, signature, message }))
 }
 
