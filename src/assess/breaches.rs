@@ -98,7 +98,7 @@ fn is_over_limit(criteria: &Criteria, share: Proportion) -> bool {
 
 /// One agent's tightened runs. Any part of what was folded into `(other)` may be its own too.
 pub(super) struct AgentShare<'a> {
-    name: &'a str,
+    pub name: &'a str,
     own: Proportion,
     folded: Proportion,
 }
@@ -125,6 +125,13 @@ impl AgentShare<'_> {
 
     fn must_fail(&self, criteria: &Criteria) -> bool {
         self.own.of >= criteria.min_agent_runs && is_over_limit(criteria, self.most_favourable())
+    }
+
+    /// Whether it has too few runs to fail, and would fail even if the rest of them were clean.
+    pub fn will_fail(&self, criteria: &Criteria) -> bool {
+        let short_by = criteria.min_agent_runs.saturating_sub(self.own.of);
+        let clean_runs = short_by.max(self.folded_clean_runs());
+        short_by > 0 && is_over_limit(criteria, self.own.with(0, clean_runs))
     }
 
     pub fn may_fail(&self, criteria: &Criteria) -> bool {

@@ -181,7 +181,7 @@ impl Watch<'_> {
     fn disagreements(&self) -> Option<String> {
         let (lately, tally) = self.latest()?;
         (tally.counts.disagreements > 0).then(|| {
-            let checks = counted(tally.counts.disagreements, "recorded check");
+            let checks = counted(tally.counts.disagreements, "decision");
             format!("{lately}, {checks} went otherwise than the baseline says.")
         })
     }

@@ -36,6 +36,7 @@ pub(crate) enum Cause {
     TooFewRuns,
     TooFewHours,
     ShareUnproven,
+    SmallAgent,
     FoldedAgents,
     UnexercisedRule,
     NearMiss,

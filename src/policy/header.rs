@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visitor};
@@ -32,10 +33,24 @@ pub(super) struct Header {
     /// The limits of the assessment.
     #[serde(default)]
     assess: Criteria,
+    /// For the baseline, when every agent began to enforce it, such as `2027-03-01T12:00:00Z`.
+    /// Earlier runs are not expected to agree with it.
+    #[serde(rename = "enforcedSince")]
+    #[schemars(with = "Option<String>")]
+    enforced_since: Option<Timestamp>,
 }
 
-pub(super) const KEYS: [&str; 8] =
-    ["$schema", "name", "kind", "description", "owner", "agents", "expect", "assess"];
+pub(super) const KEYS: [&str; 9] = [
+    "$schema",
+    "name",
+    "kind",
+    "description",
+    "owner",
+    "agents",
+    "expect",
+    "assess",
+    "enforcedSince",
+];
 
 const MAX_NAME_BYTES: usize = 100;
 
@@ -67,7 +82,12 @@ impl Header {
             Err(document.error_at(at, problem))
         };
         let expected = self.expect.into_iter().enumerate().map(check).collect::<Result<_, _>>()?;
-        Ok(Intent { owner: self.owner, expected, criteria: self.assess })
+        Ok(Intent {
+            owner: self.owner,
+            expected,
+            criteria: self.assess,
+            enforced_since: self.enforced_since,
+        })
     }
 }
 

@@ -75,6 +75,8 @@ pub(crate) struct Intent {
     pub owner: Option<String>,
     pub expected: Vec<Expectation>,
     pub criteria: Criteria,
+    /// Read only from the baseline.
+    pub enforced_since: Option<Timestamp>,
 }
 
 impl Intent {

@@ -71,6 +71,8 @@ pub struct Rule {
     /// It stops no call: it only grants, or it names an error. Traffic need not exercise it, and
     /// a candidate that drops it relaxes nothing.
     pub is_implicit: bool,
+    /// A live flow guard's recorded checks show the calls that it blocked.
+    pub is_shown_by_checks: bool,
 }
 
 impl Rule {

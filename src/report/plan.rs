@@ -120,8 +120,7 @@ fn figures(page: &mut Page, standing: &Standing) {
         ))]);
     }
     if counts.disagreements > 0 {
-        let text = ": the live guard did not do what the baseline says, so the baseline is not what \
-            production enforces";
+        let text = ": production did not do what the baseline says, so it does not enforce it";
         page.item(vec![
             strong(Tone::Caution, counted(counts.disagreements, "disagreement")),
             words(text),

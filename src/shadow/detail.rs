@@ -21,6 +21,7 @@ pub(crate) type Name = Arc<str>;
 /// Stands for every name past a cap.
 pub(crate) const OTHER: &str = "(other)";
 
+pub(super) const HOUR_MS: i64 = 3_600_000;
 const MAX_NAME_BYTES: usize = 160;
 const MAX_HOURS: usize = 2400;
 pub(super) const MAX_EXAMPLES: usize = 10;
@@ -47,6 +48,11 @@ merge_fields!(Detail: changes, agents, hours, reached, fired, seen, subjects, re
 impl Detail {
     pub fn change(&self, change: Change) -> &Breakdown {
         &self.changes[change as usize]
+    }
+
+    /// Whether a sampled run fell in an hour that began at `time_ms` or later.
+    pub fn has_hour_from(&self, time_ms: i64) -> bool {
+        self.hours.last().is_some_and(|hour| hour.saturating_mul(HOUR_MS) >= time_ms)
     }
 
     /// An estimate of how many different runs were counted, to about 2.3%.

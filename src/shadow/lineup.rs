@@ -19,6 +19,8 @@ pub(crate) struct Candidate {
     pub policy: Policy,
     /// Counts belong to this, never to a name.
     pub fingerprint: Digest,
+    /// It drops or changes a baseline rule of which a flow guard's checks say nothing.
+    pub(super) needs_attempts: bool,
     is_suspended: AtomicBool,
 }
 
@@ -27,15 +29,20 @@ impl Lineup {
         let has_baseline = baseline.is_some();
         let baseline =
             baseline.unwrap_or_else(|| Policy::custom("(none)", AllowAll(Outline::new(&()))));
-        let against = baseline.digest();
+        let against = match baseline.intent.enforced_since {
+            Some(since) => Digest::of(&(baseline.digest(), since)),
+            None => baseline.digest(),
+        };
         let candidates = candidates.into_iter().map(|policy| {
             Candidate::new(Digest::of(&(against, policy.digest(), policy.intent.digest())), policy)
         });
-        let all = [Candidate::new(Digest::of(&against), baseline)]
-            .into_iter()
-            .chain(candidates)
-            .collect();
-        Self { verifier, has_baseline, all }
+        let all = [Candidate::new(Digest::of(&against), baseline)].into_iter().chain(candidates);
+        let mut lineup = Self { verifier, has_baseline, all: all.collect() };
+        for index in 1..lineup.all.len() {
+            let dropped = lineup.dropped_rules(&lineup.all[index]);
+            lineup.all[index].needs_attempts = dropped.iter().any(|rule| !rule.is_shown_by_checks);
+        }
+        lineup
     }
 
     /// The baseline first, then the candidates. Lists of tallies follow this order.
@@ -51,6 +58,12 @@ impl Lineup {
         &self.all[1..]
     }
 
+    /// From when runs should agree with the baseline, in epoch milliseconds. Never, with none.
+    pub(super) fn enforced_from_ms(&self) -> i64 {
+        let since = self.baseline().policy.intent.enforced_since;
+        if self.has_baseline { since.map_or(i64::MIN, |it| it.as_millisecond()) } else { i64::MAX }
+    }
+
     /// The baseline's rules that `candidate` drops or changes.
     pub fn dropped_rules<'a>(&'a self, candidate: &Candidate) -> Vec<&'a Rule> {
         let (old, new) = (&self.baseline().policy, &candidate.policy);
@@ -63,7 +76,7 @@ impl Lineup {
 
 impl Candidate {
     fn new(fingerprint: Digest, policy: Policy) -> Self {
-        Self { policy, fingerprint, is_suspended: AtomicBool::new(false) }
+        Self { policy, fingerprint, needs_attempts: false, is_suspended: AtomicBool::new(false) }
     }
 
     pub fn name(&self) -> &str {

@@ -23,6 +23,7 @@ mod sketch;
 mod slice;
 mod tally;
 mod timeline;
+mod traits;
 mod wave;
 
 pub(crate) use detail::{Breakdown, Example, Name, OTHER, Row};

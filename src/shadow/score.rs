@@ -7,12 +7,12 @@ use super::compare::{Point, points};
 use super::detail::{Agent, Example, bounded};
 use super::grid::{Changed, Grid};
 use super::judged::{Judged, JudgedRun, Sample};
+use super::lineup::Candidate;
 use super::tally::Tally;
+use super::traits::Traits;
 use super::wave::Place;
-use crate::policy::{Change, Labels, Memo, Outcome, Policy};
-use crate::proof::{Event, Rejection};
-
-const HOUR_MS: i64 = 3_600_000;
+use crate::policy::{Change, Labels, Memo, Outcome};
+use crate::proof::Rejection;
 
 /// A single thing worth telling, for those who want every one.
 pub(crate) enum Finding {
@@ -35,37 +35,33 @@ pub(super) struct Reference<'a> {
     traits: Vec<Traits>,
 }
 
-/// What is true of a run whatever the candidate.
-struct Traits {
-    hour: i64,
-    is_empty: bool,
-    is_blind: bool,
-    /// The recorded checks at which the baseline does not do what the guard did.
-    disagreements: Vec<usize>,
-}
-
 impl<'a> Reference<'a> {
-    pub fn new(samples: &'a [Sample<'a>], baseline: Judged<'a>, has_baseline: bool) -> Self {
-        let traits = |(sample, judged)| Traits::of(sample, judged, has_baseline);
+    pub fn new(samples: &'a [Sample<'a>], baseline: Judged<'a>, enforced_from_ms: i64) -> Self {
+        let traits = |(sample, judged)| Traits::of(sample, judged, enforced_from_ms);
         let traits = samples.iter().zip(baseline.runs()).map(traits).collect();
         Self { samples, baseline, traits }
     }
 
-    /// Compares `candidate` with the baseline. With a `sink`, every changed point is added to it
+    /// Compares how `candidate` judged with the baseline. With a `sink`, every changed point is added to it
     /// too, under the candidate's place in the lineup.
-    pub fn score(&self, candidate: &Judged, sink: Option<(usize, &mut Vec<Finding>)>) -> Tally {
-        let mut tally = candidate.own_tally();
+    pub fn score(
+        &self,
+        candidate: &Candidate,
+        judged: &Judged,
+        sink: Option<(usize, &mut Vec<Finding>)>,
+    ) -> Tally {
+        let mut tally = judged.own_tally();
         let mut detail = tally.detail.take().unwrap_or_default();
         tally.excused_runs = vec![0; candidate.policy.intent.expected.len()];
         let mut scorer = Scorer {
             samples: self.samples,
-            candidate: candidate.policy,
-            grid: Grid::new(self.samples, self.baseline.policy, candidate.policy),
+            candidate,
+            grid: Grid::new(self.samples, self.baseline.policy, &candidate.policy),
             sink,
             tally,
         };
         let (mut agents, mut last_hour) = (Memo::default(), None);
-        let sides = self.baseline.runs().zip(candidate.runs());
+        let sides = self.baseline.runs().zip(judged.runs());
         for (index, (traits, (old, new))) in self.traits.iter().zip(sides).enumerate() {
             let is_sampled = old.has_points || new.has_points;
             if is_sampled {
@@ -97,34 +93,14 @@ impl<'a> Reference<'a> {
         }
         (counts.changes, detail.changes) = grid.finish();
         let changed: u64 = counts.changes.iter().map(|change| change.decisions).sum();
-        counts.unchanged = candidate.points_with(&self.baseline) - changed;
+        counts.unchanged = judged.points_with(&self.baseline) - changed;
         Tally { detail: Some(detail), ..tally }
-    }
-}
-
-impl Traits {
-    fn of(Sample { run, time_ms, .. }: &Sample, baseline: JudgedRun, has_baseline: bool) -> Self {
-        let disagrees = |event: &Event| {
-            let objections = baseline.objections;
-            let objection = objections.binary_search_by_key(&event.index(), |ruling| ruling.event);
-            let outcome = objection.map_or(Outcome::Allowed, |at| objections[at].outcome);
-            let denied = event.check().and_then(|check| check.denied());
-            outcome != Outcome::Error
-                && denied.is_some_and(|denied| denied != (outcome == Outcome::Denied))
-        };
-        let checks = run.events().take_while(|_| has_baseline && run.has_checks());
-        Self {
-            hour: time_ms.div_euclid(HOUR_MS),
-            is_empty: run.events().all(|event| event.subject_symbol().is_none()),
-            is_blind: baseline.labels != Some(Labels::Recorded) && !run.records_attempts(),
-            disagreements: checks.filter(disagrees).map(|event| event.index()).collect(),
-        }
     }
 }
 
 struct Scorer<'a> {
     samples: &'a [Sample<'a>],
-    candidate: &'a Policy,
+    candidate: &'a Candidate,
     grid: Grid<'a>,
     sink: Option<(usize, &'a mut Vec<Finding>)>,
     tally: Tally,
@@ -137,7 +113,8 @@ impl Scorer<'_> {
         let (counts, labels) = (&mut self.tally.counts, old.labels.max(new.labels));
         counts.recorded_runs += u64::from(labels == Some(Labels::Recorded));
         counts.inferred_runs += u64::from(labels == Some(Labels::Inferred));
-        counts.blind_runs += u64::from(traits.is_blind);
+        let checks_suffice = old.labels == Some(Labels::Recorded) && !self.candidate.needs_attempts;
+        counts.blind_runs += u64::from(!traits.records_attempts && !checks_suffice);
         // A check that neither side judges belongs to a guard that is not being compared.
         let is_judged = |event: &&usize| old.is_point[**event] || new.is_point[**event];
         counts.disagreements += traits.disagreements.iter().filter(is_judged).count() as u64;
@@ -168,7 +145,7 @@ impl Scorer<'_> {
     fn count_change(&mut self, index: usize, point: Point, change: Change) -> Option<usize> {
         let (run, rule) = (self.samples[index].run, self.grid.rule_of(point));
         let subject = run.event(point.event).and_then(|event| event.subject_symbol());
-        let excuse = self.candidate.intent.expected.iter().position(|entry| {
+        let excuse = self.candidate.policy.intent.expected.iter().position(|entry| {
             let subject = subject.map_or("", |subject| run.name(subject));
             let time_ms = run.time_ms().unwrap_or_default();
             entry.matches(change, self.grid.rule_name(rule), subject, run.agent(), time_ms)

@@ -76,13 +76,14 @@ impl<'a> Slice<'a> {
             indices.clone().any(&is_wanted).then(|| self.judge(lineup.baseline())).flatten();
         let Some(before) = before else { return (vec![None; indices.len()], Vec::new()) };
         let mut findings = with_findings.then(Vec::new);
-        let reference = Reference::new(&self.samples, before, lineup.has_baseline);
+        let reference = Reference::new(&self.samples, before, lineup.enforced_from_ms());
 
         let count = |(index, candidate): (usize, &Candidate)| {
             is_wanted(index).then_some(())?;
             let after = if index == 0 { None } else { Some(self.judge(candidate)?) };
             let sink = findings.as_mut().map(|findings| (index, findings));
-            let mut tally = reference.score(after.as_ref().unwrap_or(&reference.baseline), sink);
+            let mut tally =
+                reference.score(candidate, after.as_ref().unwrap_or(&reference.baseline), sink);
             tally.evidence = self.evidence;
             if index == 0 {
                 self.describe_traffic(tally.detail.get_or_insert_default());

@@ -108,7 +108,7 @@ pub(crate) struct Counts {
     pub inferred_runs: u64,
     /// Sampled runs that may leave out the attempts that the baseline blocked.
     pub blind_runs: u64,
-    /// Recorded checks at which the live guard did not do what the baseline does.
+    /// Points at which production did not do what the baseline does.
     pub disagreements: u64,
 }
 merge_fields!(

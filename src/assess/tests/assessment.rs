@@ -134,7 +134,7 @@ fn one_broken_agent_fails_a_healthy_fleet_once_it_has_twenty_runs() {
     let mut shadow = Shadow::after_a_clean_day(None, &[EGRESS, LOOSE]);
     shadow.run(400, 0..1, "support", &[HARMLESS]);
     shadow.run(19, 0..1, "billing", &[LEAK]);
-    passes(&shadow);
+    assert!(is_inconclusive(&shadow, &[SmallAgent]).contains("`billing`"));
 
     shadow.run(1, 0..1, "billing", &[LEAK]);
     assert!(fails(&shadow, &[AgentBlastRadius]).starts_with("agent `billing`: 20 of 20 runs"));
@@ -222,4 +222,61 @@ fn a_verdict_does_not_carry_over_to_a_version_with_other_limits() {
 
     assert_eq!(verdict(version(&[LOOSE, "# reordered", EGRESS])), Verdict::Pass);
     assert_eq!(verdict(version(&[EGRESS])), Verdict::Inconclusive);
+}
+
+/// A call that the recorder saw succeed.
+fn ran(tool: &str) -> Events {
+    vec![("tool.call", json!({ "tool": tool, "outcome": "ok" }))]
+}
+
+#[test]
+fn after_a_promotion_only_runs_since_it_have_to_agree_with_the_baseline() {
+    let promoted = |hours_ago: i64| {
+        let since = jiff::Timestamp::from_millisecond(NOW_MS - hours_ago * HOUR_MS).unwrap();
+        let baseline = format!("{EGRESS}enforcedSince: {since}\n");
+        let mut shadow = Shadow::after_a_clean_day(Some(&baseline), &[EGRESS, LOOSE]);
+        shadow.run(1, 5..6, "support", &[LEAK]);
+        shadow
+    };
+    passes(&promoted(4));
+    assert!(is_inconclusive(&promoted(5), &[Disagreements]).starts_with("1 decision went"));
+    assert!(is_inconclusive(&promoted(-1), &[Disagreements]).contains("no run in a later hour"));
+}
+
+#[test]
+fn a_baseline_that_denies_calls_which_ran_cannot_hide_a_candidate_that_denies_them_too() {
+    let no_calls = "kind: budget\nmaxToolCalls: 0\n";
+    let mut shadow = Shadow::new(Some(no_calls), &[no_calls, LOOSE]);
+    shadow.run_events(240, 0..24, "support", ran("search"));
+    assert!(is_inconclusive(&shadow, &[Disagreements]).starts_with("240 decisions went"));
+}
+
+#[test]
+fn flow_checks_do_not_vouch_for_what_another_part_of_the_baseline_blocked() {
+    let folder = tempfile::tempdir().unwrap();
+    let [flow, budget] =
+        [("flow", EGRESS), ("budget", "kind: budget\nmaxToolCalls: 5")].map(|(name, text)| {
+            let path = folder.path().join(name).with_extension("yaml");
+            std::fs::write(&path, text).unwrap();
+            path
+        });
+    let all = |parts: &[_]| format!("kind: all\nof: {}\n", json!(parts));
+    let keeping = |part| {
+        let mut shadow =
+            Shadow::after_a_clean_day(Some(&all(&[&flow, &budget])), &[&all(&[part]), LOOSE]);
+        let events = [vec![("policy.evaluated", HARMLESS.data())], ran("search")].concat();
+        shadow.run_events(1, 0..1, "support", events);
+        shadow
+    };
+    passes(&keeping(&budget));
+    is_inconclusive(&keeping(&flow), &[UnrecordedAttempts]);
+}
+
+#[test]
+fn a_small_agent_that_could_still_come_out_under_the_limit_does_not_prevent_a_pass() {
+    let mut shadow = Shadow::after_a_clean_day(None, &[EGRESS, LOOSE]);
+    shadow.run(6, 0..1, "billing", &[LEAK]);
+    passes(&shadow);
+    shadow.run(1, 0..1, "billing", &[LEAK]);
+    is_inconclusive(&shadow, &[SmallAgent]);
 }

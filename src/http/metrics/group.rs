@@ -56,7 +56,7 @@ fn traffic(page: &mut Page, baseline: &Standing, windows: &[String]) {
     by_window("group_baseline_denied_runs", "Runs in which the baseline denies a point.", |it| {
         it.counts.affected_runs
     });
-    by_window("group_disagreements", "Recorded checks that differ from the baseline.", |it| {
+    by_window("group_disagreements", "Live decisions that differ from the baseline.", |it| {
         it.counts.disagreements
     });
     page.gauge("group_distinct_runs", "An estimate of the different runs in the longest window.")

@@ -118,6 +118,7 @@ fn compile_rule(spec: &RuleSpec, labelling: &Labelling, outline: &mut Outline) -
             reason: spec.reason.clone(),
             definition,
             needs,
+            is_shown_by_checks: true,
             ..Rule::named(&spec.name)
         }),
         sinks,

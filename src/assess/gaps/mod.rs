@@ -1,7 +1,10 @@
 //! What the evidence lacks for a pass. Each gap says what is missing and how to get it.
 
+mod exercise;
+mod sample;
+
 use super::reason::{Cause, Reason};
-use super::{PartitionState, Snapshot, Standing, Stream, breaches, coverage};
+use super::{PartitionState, Snapshot, Standing, Stream};
 use crate::policy::{Acceptable, Change, Criteria};
 use crate::shadow::{Candidate, Tally};
 use crate::text::{counted, grouped, percent};
@@ -20,6 +23,7 @@ pub(super) fn find(snapshot: &Snapshot, candidate: &Candidate, standing: &Standi
     };
     gaps.of_set_up();
     gaps.of_records();
+    gaps.of_baseline();
     gaps.of_sample();
     if gaps.sample.counts.sampled_runs > 0 {
         gaps.of_shares();
@@ -126,9 +130,6 @@ impl Gaps<'_> {
         self.add_any(Cause::Errors, errors, "run", "had a point that could not be judged");
         let text = "came again under another agent's id, so a copy was edited";
         self.add_any(Cause::Conflicts, evidence.conflicts, "run", text);
-        let text = "went otherwise than the baseline says, so production did not enforce it then; \
-                    after a promotion, this clears as earlier runs leave the window";
-        self.add_any(Cause::Disagreements, counts.disagreements, "recorded check", text);
 
         // A tenth is over four standard errors of the estimate.
         let traffic = self.snapshot.baseline().figures.sample();
@@ -143,99 +144,21 @@ impl Gaps<'_> {
         }
     }
 
-    fn of_sample(&mut self) {
-        let Criteria { min_runs, min_hours, max_share, confidence, .. } = *self.criteria;
-        let share = breaches::tightened(self.sample);
-        let needed = share.sample_to_prove(max_share.0, confidence.z()).unwrap_or_default();
-        if share.of < min_runs.max(1) {
-            let more = roughly(needed.max(min_runs).max(1) - share.of);
-            let mut text = format!(
-                "{} had a point to judge; a pass needs about {}",
-                counted(share.of, "run"),
-                counted(more, "more run")
+    /// Whether the baseline is known to be what production enforces.
+    fn of_baseline(&mut self) {
+        let text = "went otherwise than the baseline says, so production did not enforce it then; \
+                    correct it or, after a promotion, give it `enforcedSince`";
+        self.add_any(Cause::Disagreements, self.sample.counts.disagreements, "decision", text);
+
+        if let Some(since) = self.snapshot.lineup.baseline().policy.intent.enforced_since
+            && !self.sample.detail().has_hour_from(since.as_millisecond())
+        {
+            let text = format!(
+                "the baseline is enforced since {since}, and the sample has no run in a later hour \
+                 to bear that out"
             );
-            if let too_old @ 1.. = self.standing.figures.too_old_runs {
-                text += &format!(" ({} came too old for any window)", counted(too_old, "run"));
-            }
-            self.add(Cause::TooFewRuns, text);
+            self.add(Cause::Disagreements, text);
         }
-        let hours = self.sample.detail().hours.len() as u64;
-        if hours < min_hours && share.of > 0 {
-            let hours = counted(hours, "distinct hour");
-            let mut text = format!("the runs fall in {hours}, and a pass needs {min_hours}");
-            if let Some(window) = self.snapshot.stream.as_ref().map(|it| it.windows.longest())
-                && window.duration().as_secs() / 3600 < min_hours
-            {
-                text += &format!("; the longest window is {window}, so add a longer one");
-            }
-            self.add(Cause::TooFewHours, text);
-        }
-    }
-
-    fn of_shares(&mut self) {
-        let (z, limit) = (self.criteria.confidence.z(), self.criteria.max_share);
-        let share = breaches::tightened(self.sample);
-        // Not the stream's whole lag, which includes the backfill of other candidates.
-        let partitions = self.snapshot.stream.iter().flat_map(|stream| &stream.partitions);
-        let unread = partitions.map(|partition| partition.lag).sum();
-        let so_far = format!("{share} had an unexpected new denial or approval");
-        match share.sample_to_prove(limit.0, z) {
-            _ if share.with(unread, 0).upper(z) <= limit.0 => {}
-            // A moving stream always lags a little. That matters once the rest could tip the share.
-            _ if share.upper(z) <= limit.0 => {
-                let text = "not yet read could take the share over its limit";
-                self.add_any(Cause::Lagging, unread, "record", text);
-            }
-            Some(_) if share.of < self.criteria.min_runs => {}
-            Some(needed) => {
-                let more = counted(roughly(needed.saturating_sub(share.of).max(1)), "more run");
-                let text = format!("{so_far}; showing that it is under {limit} takes about {more}");
-                self.add(Cause::ShareUnproven, text);
-            }
-            None if limit.0 == 0.0 => {
-                let text = "no sample can show a share of 0%; set `assess.maxShare` above it";
-                self.add(Cause::ShareUnproven, text);
-            }
-            None => {
-                let text = format!("{so_far}; that is not under {limit}, but may still be chance");
-                self.add(Cause::ShareUnproven, text);
-            }
-        }
-
-        let excused = breaches::excused(&self.candidate.policy.intent, self.sample);
-        let over = excused.filter(|(entry, share)| share.observed() > entry.max_share.0);
-        self.found.extend(over.map(|(entry, share)| breaches::over_cap(entry, share)));
-
-        if breaches::agents(self.sample).any(|agent| agent.may_fail(self.criteria)) {
-            let text = "there are too many agents to count each apart, and one may be over the \
-                        limit; narrow the candidate with `agents`, or run `plan --assess`";
-            self.add(Cause::FoldedAgents, text);
-        }
-    }
-
-    fn of_coverage(&mut self) {
-        if self.accepts(Acceptable::UnexercisedRules) {
-            return;
-        }
-        let coverage = coverage(self.snapshot, self.candidate, self.standing);
-        for unseen in coverage.unseen.iter().filter(|unseen| unseen.near_miss.is_some()) {
-            self.add(Cause::NearMiss, unseen.to_string());
-        }
-        let unexercised: Vec<_> = coverage.rules.iter().filter(|it| !it.is_exercised).collect();
-        for rule in unexercised.iter().take(MAX_LISTED) {
-            let lacks: Vec<_> = rule.lacks.iter().map(|term| &term.text).collect();
-            let why = match lacks.is_empty() {
-                true if rule.reached > 0 => {
-                    "it never fired, and the names that it waits for cannot be checked".to_owned()
-                }
-                true => "no point reached it".to_owned(),
-                false => format!("the traffic never had {}", listed(&lacks)),
-            };
-            let text = format!("rule `{}` was never exercised: {why}", rule.rule.name);
-            self.add(Cause::UnexercisedRule, text);
-        }
-        let more = unexercised.len().saturating_sub(MAX_LISTED) as u64;
-        self.add_any(Cause::UnexercisedRule, more, "more rule", "went unexercised too");
     }
 
     fn of_recording(&mut self) {
