@@ -194,7 +194,7 @@ fn a_baseline_that_production_does_not_enforce_shows_as_disagreements() {
 
     assert_in_order(
         &ran.out,
-        &["Newly allowed: ", "inferred in 0", "disagreements: the live guard"],
+        &["Newly allowed: ", "inferred in 0", "disagreements: production did not"],
     );
 }
 
