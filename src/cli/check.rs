@@ -18,7 +18,7 @@ use crate::text::Inert;
 Example:
   shadowplan check --policy gates.yaml --configuration support --tool send_email --user alice")]
 pub(super) struct Args {
-    /// A policy of the kind `gates`
+    /// A policy of the kind `gates`, or an `all` that holds one
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
     /// The configuration that the call is made under
@@ -37,13 +37,18 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> miette::Result<Exit> {
     let policy = Policy::load(&args.policy)?;
-    let installation = policy.installation().ok_or_else(|| another_kind(&args, &policy))?;
+    let installation = only_installation(&args, &policy)?;
     let simulation = installation
         .simulate(&args.configuration, &args.tool, args.user.as_deref())
         .ok_or_else(|| unknown_configuration(&args, installation))?;
     match args.format {
         Format::Text => print(text(&args, &simulation, installation))?,
         Format::Json => print(format_args!("{:#}", serde_json::json!(simulation)))?,
+    }
+    if policy.installation().is_none() {
+        eprintln!(
+            "Only the `gates` part of this policy was asked. Another part may stop the call."
+        );
     }
     Ok(match simulation.answers.verdict().0 {
         Verdict::Allowed => Exit::Clean,
@@ -52,9 +57,19 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     })
 }
 
-fn another_kind(args: &Args, policy: &Policy) -> LoadError {
-    let problem = format!("this is a {} policy, and only `gates` can be asked", policy.kind());
-    LoadError::new(&args.policy, problem).help("`shadowplan plan` judges runs under any kind")
+fn only_installation<'a>(args: &Args, policy: &'a Policy) -> Result<&'a Installation, LoadError> {
+    let (problem, help) = match &policy.installations()[..] {
+        [(_, installation)] => return Ok(installation),
+        [] => (
+            format!("this is a {} policy, and only `gates` can be asked", policy.kind()),
+            "`shadowplan plan` judges runs under any kind",
+        ),
+        several => (
+            format!("this holds {} `gates` policies", several.len()),
+            "give `--policy` the file of the one to ask",
+        ),
+    };
+    Err(LoadError::new(&args.policy, problem).help(help))
 }
 
 fn unknown_configuration(args: &Args, installation: &Installation) -> LoadError {

@@ -113,3 +113,19 @@ fn an_unknown_configuration_or_another_kind_gets_no_verdict() {
         assert!(ran.code == Some(2) && ran.out.is_empty() && ran.err.contains(hint), "{ran:?}");
     }
 }
+
+#[test]
+fn an_all_is_asked_through_its_only_gates_part() {
+    let scratch = Scratch::new();
+    scratch.write("other.yaml", "kind: gates");
+    let ask = |other: std::path::PathBuf| {
+        let all = serde_json::json!({ "kind": "all", "of": [other, example("gates.yaml")] });
+        let policy = scratch.write("all.json", all.to_string());
+        check(&scratch, &policy, "--configuration desk --tool edit_page --user editor")
+    };
+
+    let (one, two) = (ask(example("flow.yaml")), ask(scratch.path("other.yaml")));
+
+    assert!(one.code == Some(3) && one.err.contains("Only the `gates` part"), "{one:?}");
+    assert!(two.code == Some(2) && two.err.contains("holds 2"), "{two:?}");
+}
