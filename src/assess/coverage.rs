@@ -1,17 +1,19 @@
 //! How much of a policy the traffic has put to the test. A rule that nothing reached changes
 //! nothing in shadow, and may still change everything once it is enforced.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use super::{Snapshot, Standing};
 use crate::pattern::Pattern;
-use crate::policy::{Probe, Rule, Term, TermKind};
-use crate::shadow::Candidate;
+use crate::policy::{Probe, Rule, Stake, Term, TermKind, Unjudged};
+use crate::shadow::{Candidate, Name};
 use crate::text::{Inert, nearest};
 
 pub(crate) struct Coverage<'a> {
     /// In the policy's order. An implicit rule is here only if it fired.
     pub rules: Vec<RuleCoverage<'a>>,
+    /// Those that block a pass come first.
     pub unseen: Vec<Unseen<'a>>,
 }
 
@@ -29,8 +31,17 @@ pub(crate) struct RuleCoverage<'a> {
 /// A name in the policy that never occurred in the traffic.
 pub(crate) struct Unseen<'a> {
     pub term: &'a Term,
-    /// A subject that did occur, is spelt nearly the same, and that the policy does not name.
+    /// A subject or an agent that did occur, is spelt nearly the same, and that the policy does not
+    /// name.
     pub near_miss: Option<&'a str>,
+    /// Why the policy requires it of this traffic, if it does.
+    pub stake: Option<Stake>,
+}
+
+impl Unseen<'_> {
+    pub fn blocks_a_pass(&self) -> bool {
+        self.near_miss.is_some() || self.stake.is_some()
+    }
 }
 
 /// One policy's coverage over what its assessment rests on.
@@ -53,29 +64,60 @@ pub(crate) fn coverage<'a>(
         RuleCoverage { rule, reached, fired, is_exercised, lacks: lacks.collect() }
     });
 
-    let named = outline.terms.iter().filter(|term| term.kind == TermKind::Subject);
-    let named: Vec<Pattern> = named.map(|term| term.text.as_str().into()).collect();
-    let unseen = outline.terms.iter().enumerate().filter(|(index, _)| !is_seen(*index));
-    let unseen = unseen.map(|(_, term)| {
-        let subjects =
-            if term.kind == TermKind::Subject { snapshot.busiest_subjects() } else { &[] };
-        let resembles = resembles(&term.text);
-        let near = subjects.iter().find(|it| resembles(it) && !Pattern::any(&named, it));
-        Unseen { term, near_miss: near.map(|subject| &**subject) }
+    let required = outline.required.iter();
+    let required = required.filter(|it| it.sign.is_none_or(|sign| is_seen(sign.index())));
+    let stakes: HashMap<_, _> = required.map(|it| (it.term.index(), it.stake)).collect();
+    let unseen = outline.terms.iter().enumerate();
+    let unseen = unseen.filter(|(index, term)| !is_seen(*index) && term.kind != TermKind::Sign);
+    let unseen = unseen.map(|(index, term)| Unseen {
+        term,
+        near_miss: near_miss(term, &outline.terms, snapshot),
+        stake: stakes.get(&index).copied(),
     });
+    let mut unseen: Vec<_> = unseen.collect();
+    unseen.sort_by_key(|unseen| !unseen.blocks_a_pass());
 
-    Coverage {
-        rules: rules.filter(|it| !it.rule.is_implicit || it.fired > 0).collect(),
-        unseen: unseen.collect(),
-    }
+    Coverage { rules: rules.filter(|it| !it.rule.is_implicit || it.fired > 0).collect(), unseen }
+}
+
+/// The restrictions of a policy that none of its runs put to the test.
+pub(super) fn untested<'a>(
+    policy: &'a Candidate,
+    standing: &'a Standing,
+) -> impl Iterator<Item = &'a Unjudged> {
+    let seen = &standing.figures.sample().detail().seen;
+    policy.policy.outline().unjudged.iter().filter(move |part| {
+        let was_judged = part.unless.is_some_and(|sign| seen.get(sign.index()) == Some(&true));
+        part.restriction.is_some() && !was_judged
+    })
+}
+
+/// A name in the traffic that `term` may be a slip for, and that its own policy does not name.
+fn near_miss<'a>(term: &Term, terms: &[Term], snapshot: &'a Snapshot) -> Option<&'a str> {
+    // A pattern such as `tool:*` matches a name without showing that its author can spell it.
+    let peers = terms.iter().filter(|it| it.kind == term.kind && it.part == term.part);
+    let peers = peers.filter(|it| parts(&it.text).1 != "*");
+    let is_named = |name| peers.clone().any(|it| Pattern::from(&*it.text).matches(name));
+    let resembles = resembles(&term.text);
+    let is_near = |name: &&'a Name| resembles(name) && !is_named(name);
+    let near = match term.kind {
+        TermKind::Subject => snapshot.busiest_subjects().iter().find(is_near),
+        TermKind::Agent => {
+            snapshot.baseline().figures.sample().detail().agents.keys().find(is_near)
+        }
+        _ => None,
+    };
+    near.map(|name| &**name)
+}
+
+/// A subject's prefix and its name.
+fn parts(subject: &str) -> (&str, &str) {
+    subject.split_once(':').unwrap_or(("", subject))
 }
 
 /// Tells whether `written` could be a slip for a subject, in its prefix or in its name. The two are
 /// compared apart, since a shared `tool:` would make all short names look alike.
 fn resembles(written: &str) -> impl Fn(&str) -> bool {
-    fn parts(subject: &str) -> (&str, &str) {
-        subject.split_once(':').unwrap_or(("", subject))
-    }
     let stem = written.strip_suffix('*');
     let (prefix, name) = parts(stem.unwrap_or(written));
     move |subject| {
@@ -105,10 +147,18 @@ impl fmt::Display for Unseen<'_> {
         let kind = match self.term.kind {
             TermKind::Class => "class ",
             TermKind::Field => "field ",
-            TermKind::Subject | TermKind::Selector => "",
+            TermKind::Agent => "agent ",
+            TermKind::Subject | TermKind::Selector | TermKind::Sign => "",
         };
+        if let Some(part) = &self.term.part {
+            write!(out, "in {}, ", Inert(part))?;
+        }
         write!(out, "{kind}`{}` never seen", Inert(&self.term.text))?;
-        self.near_miss.map_or(Ok(()), |near| write!(out, "; did you mean `{}`?", Inert(near)))
+        match (self.near_miss, self.stake) {
+            (Some(near), _) => write!(out, "; did you mean `{}`?", Inert(near)),
+            (None, Some(stake)) => write!(out, ", {}", stake.words()),
+            (None, None) => Ok(()),
+        }
     }
 }
 

@@ -40,6 +40,8 @@ pub(crate) enum Cause {
     FoldedAgents,
     UnexercisedRule,
     NearMiss,
+    UnseenName,
+    UnjudgedRestriction,
     UnrecordedAttempts,
     InferredLabels,
 }

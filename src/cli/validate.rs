@@ -112,8 +112,8 @@ impl Findings {
         let (file, name, kind) = (file.display(), policy.name(), policy.kind());
         let rules = counted(rules as u64, "rule");
         print(Inert(&format!("{file}: {name} ({kind}) has {rules} that can stop a call")))?;
-        for part in &outline.unjudged {
-            print(format_args!("  read but not judged: {}", Inert(part)))?;
+        for part in outline.unjudged.iter().filter(|part| part.unless.is_none()) {
+            print(format_args!("  read but not judged: {}", Inert(&part.what)))?;
         }
         outline.warnings.iter().try_for_each(|warning| self.warn(warning.clone()))
     }

@@ -2,6 +2,7 @@
 //! say what would work there.
 
 mod error;
+pub(crate) mod no_null;
 mod values;
 
 use std::fmt::Display;
@@ -16,6 +17,9 @@ pub(crate) use values::{Located, OneOrMany};
 
 /// A longer line, as in minified JSON, would flood the terminal, and miette panics past 65,535.
 const MAX_QUOTED_LINE_BYTES: usize = 1000;
+
+/// A file with one of these may hold a signed capability token, whatever else is wrong with it.
+const MARKS_OF_A_TOKEN: [&str; 2] = ["signature", "elsium-cap/"];
 
 /// What becomes of an unquoted `5` or `true` where text is wanted.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +44,8 @@ impl Document {
         if damaged {
             return Err(LoadError::new(path, "not UTF-8 text").help("save the file as UTF-8"));
         }
-        Ok(Self { path: path.to_owned(), text: text.into_owned(), quotable: true })
+        let quotable = !MARKS_OF_A_TOKEN.iter().any(|mark| text.contains(mark));
+        Ok(Self { path: path.to_owned(), text: text.into_owned(), quotable })
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, LoadError> {

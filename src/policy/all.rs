@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::doubt::Requirement;
 use super::file::PolicyFile;
 use super::gates::Installation;
-use super::{Judge, Outline, Policy, Probe, Rule, RuleId, Ruling, Sheet, TermId};
+use super::{Judge, Outline, Policy, Probe, Rule, RuleId, Ruling, Sheet, Term, TermId, Unjudged};
 use crate::document::{LoadError, Located};
 
 /// Several policies at once. At each point the strictest outcome wins.
@@ -71,10 +72,25 @@ impl Part {
     fn new(policy: Policy, joint: &mut Outline) -> Self {
         let (name, own) = (policy.name(), policy.outline());
         joint.warnings.extend(own.warnings.iter().cloned());
-        joint.unjudged.extend(own.unjudged.iter().map(|part| format!("in {name}, {part}")));
-        let terms: Vec<_> =
-            own.terms.iter().map(|term| joint.term(term.kind, &term.text)).collect();
-        let joint_terms = |group: &Vec<TermId>| group.iter().map(|it| terms[it.index()]).collect();
+        // No term is shared, or the runs of one part would exercise the rules of another.
+        let terms = own.terms.iter().map(|term| {
+            let part =
+                term.part.as_ref().map_or(name.to_owned(), |inner| format!("{name}/{inner}"));
+            joint.own_term(Term { part: Some(part), ..term.clone() })
+        });
+        let terms: Vec<_> = terms.collect();
+        let joint_term = |term: TermId| terms[term.index()];
+        joint.required.extend(own.required.iter().map(|it| Requirement {
+            term: joint_term(it.term),
+            sign: it.sign.map(joint_term),
+            ..*it
+        }));
+        joint.unjudged.extend(own.unjudged.iter().map(|it| Unjudged {
+            what: format!("in {name}, {}", it.what),
+            unless: it.unless.map(joint_term),
+            ..*it
+        }));
+        let joint_terms = |group: &Vec<TermId>| group.iter().copied().map(joint_term).collect();
         let rules = own.rules.iter().map(|rule| {
             joint.rule(Rule {
                 name: format!("{name}/{}", rule.name),

@@ -32,7 +32,8 @@ impl PolicyFile<'_> {
     pub fn include(&mut self, relative: &Located<PathBuf>) -> Result<Document, LoadError> {
         let path = self.document.beside(&relative.value);
         self.trail.note(&path);
-        Document::read(&path).map_err(|error| self.unreadable(relative, &error))
+        let included = Document::read(&path).map_err(|error| self.unreadable(relative, &error))?;
+        Ok(Document { quotable: included.quotable && self.document.quotable, ..included })
     }
 
     /// What is written either under `key`, or in the file that `<key>File` names. It comes with

@@ -10,7 +10,7 @@ use serde::de::{DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visito
 use serde::{Deserialize, Deserializer};
 
 use super::intent::{Change, Criteria, Expectation, Intent};
-use crate::document::{Document, LoadError, Located, OneOrMany};
+use crate::document::{Document, LoadError, Located, OneOrMany, no_null};
 use crate::pattern::Pattern;
 
 /// The keys of every policy, whatever its kind.
@@ -26,7 +26,10 @@ pub(super) struct Header {
     /// The team that alerts about this candidate are for. It becomes their `owner` label.
     owner: Option<String>,
     /// Patterns of agent ids. Runs of other agents are not judged.
-    pub agents: Option<OneOrMany<Pattern>>,
+    #[serde(default, deserialize_with = "no_null::given")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "OneOrMany<Pattern>")]
+    agents: Option<Located<OneOrMany<Pattern>>>,
     /// The changes that this candidate is meant to make.
     #[serde(default)]
     expect: Vec<Located<Expectation>>,
@@ -66,6 +69,18 @@ impl Header {
             Some(name) => document.error_at(name.at, problem),
             None => LoadError::new(&document.path, problem).help("set `name`, or rename the file"),
         })
+    }
+
+    pub fn agents(&self, document: &Document) -> Result<Option<Vec<Pattern>>, LoadError> {
+        let Some(Located { value: OneOrMany(patterns), at }) = &self.agents else {
+            return Ok(None);
+        };
+        if patterns.is_empty() {
+            let error =
+                document.error_at(*at, "`agents` lists no agent, so no run would be judged");
+            return Err(error.help("for every agent, leave the key out"));
+        }
+        Ok(Some(patterns.clone()))
     }
 
     pub fn into_intent(self, document: &Document) -> Result<Intent, LoadError> {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::document::OneOrMany;
+use crate::document::{OneOrMany, no_null};
 use crate::pattern::Pattern;
 use crate::text::percent;
 
@@ -96,15 +96,19 @@ impl Intent {
 /// A change that the candidate is meant to make. It stays counted, but neither alerts nor fails.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 pub(crate) struct Expectation {
     /// The direction of the change.
     #[serde(default = "newly_denied")]
     pub change: Change,
     /// Patterns for the rule of the stricter side.
+    #[serde(default, deserialize_with = "no_null::given")]
     rule: Option<OneOrMany<Pattern>>,
     /// Patterns for the point's subject.
+    #[serde(default, deserialize_with = "no_null::given")]
     subject: Option<OneOrMany<Pattern>>,
     /// Patterns for the run's agent.
+    #[serde(default, deserialize_with = "no_null::given")]
     agent: Option<OneOrMany<Pattern>>,
     /// Why the change is wanted.
     pub reason: String,
@@ -112,6 +116,7 @@ pub(crate) struct Expectation {
     pub max_share: Share,
     /// Runs signed at or after this time, such as `2027-03-01T00:00:00Z`, are not excused.
     #[schemars(with = "Option<String>")]
+    #[serde(default, deserialize_with = "no_null::given")]
     expires: Option<Timestamp>,
 }
 
@@ -209,8 +214,10 @@ pub(crate) enum Acceptable {
     InferredLabels,
     /// The proofs may leave out attempts that the baseline blocked.
     UnrecordedAttempts,
-    /// Some rule was never exercised by the traffic.
+    /// Some rule was never exercised by the traffic, or a name that matters never occurred in it.
     UnexercisedRules,
+    /// The candidate and the baseline differ in a restriction that no run puts to the test.
+    UnjudgedRestrictions,
 }
 
 /// A percentage, such as `0.5%`. The sign is required, since a bare 0.5 could be read either way.

@@ -59,14 +59,10 @@ pub(super) fn load(path: &Path, trail: &mut Trail, depth: usize) -> Result<Polic
         None => kind_named(bare_kind.unwrap_or_default())
             .map_err(|help| LoadError::new(path, "`kind` is empty").help(help)),
     }?;
-    Ok(Policy {
-        name: header.name(&document)?,
-        kind: kind.name,
-        description: header.description.take(),
-        agents: header.agents.take().map(|agents| agents.0),
-        intent: header.into_intent(&document)?,
-        probe: (kind.load)(&mut PolicyFile { document, kind: kind.name, is_bare, trail, depth })?,
-    })
+    let (name, agents) = (header.name(&document)?, header.agents(&document)?);
+    let (description, intent) = (header.description.take(), header.into_intent(&document)?);
+    let probe = (kind.load)(&mut PolicyFile { document, kind: kind.name, is_bare, trail, depth })?;
+    Ok(Policy { description, intent, ..Policy::new(name, kind.name, agents, probe) })
 }
 
 /// Loads a policy that `file` names.

@@ -5,6 +5,7 @@ mod all;
 mod budget;
 mod bundle;
 mod capability;
+mod doubt;
 #[cfg(any(feature = "rego", feature = "cedar"))]
 mod engine;
 mod file;
@@ -17,9 +18,12 @@ mod outline;
 mod probe;
 mod schema;
 mod sheet;
+mod spelling;
 
 use std::path::Path;
+use std::sync::Arc;
 
+pub(crate) use doubt::{Stake, Unjudged};
 pub(crate) use file::files_in;
 pub use intent::Change;
 pub(crate) use intent::{Acceptable, Criteria, Expectation, Intent};
@@ -27,6 +31,7 @@ pub use outline::{Outline, Rule, RuleId, Term, TermId, TermKind};
 pub use probe::{Judge, Memo, Probe};
 pub(crate) use schema::schema;
 pub use sheet::{Labels, Outcome, Ruling, Sheet};
+use spelling::Spellings;
 
 use crate::digest::Digest;
 use crate::document::LoadError;
@@ -42,6 +47,8 @@ pub struct Policy {
     agents: Option<Vec<Pattern>>,
     pub(crate) intent: Intent,
     probe: Box<dyn Probe>,
+    /// The probe's, and after its terms those that are added for every kind.
+    outline: Outline,
 }
 
 impl Policy {
@@ -56,15 +63,25 @@ impl Policy {
 
     /// A policy of your own kind, for every agent and with the default limits.
     pub fn custom(name: &str, probe: impl Probe + 'static) -> Self {
-        let (name, probe) = (name.to_owned(), Box::new(probe));
-        Self {
-            name,
-            kind: "custom",
-            description: None,
-            agents: None,
-            intent: Intent::default(),
-            probe,
+        Self::new(name.to_owned(), "custom", None, Box::new(probe))
+    }
+
+    fn new(
+        name: String,
+        kind: &'static str,
+        agents: Option<Vec<Pattern>>,
+        probe: Box<dyn Probe>,
+    ) -> Self {
+        let mut outline = probe.outline().clone();
+        outline.spellings = Arc::new(Spellings::watch(&mut outline));
+        for pattern in agents.iter().flatten() {
+            let term = outline.term(TermKind::Agent, pattern.as_str());
+            outline.require(term, Stake::Agent);
         }
+        for restriction in outline.unjudged.iter_mut().filter_map(|it| it.restriction.as_mut()) {
+            *restriction = for_agents(agents.as_deref(), *restriction);
+        }
+        Self { name, kind, description: None, agents, intent: Intent::default(), probe, outline }
     }
 
     /// The name that outputs show.
@@ -95,15 +112,28 @@ impl Policy {
 
     /// Equal for two rules that deny the same points, whatever policies they stand in.
     pub(crate) fn rule_digest(&self, rule: &Rule) -> Digest {
-        let definition = rule.definition.unwrap_or_else(|| self.digest());
-        // Left as it is without `agents`, so that standing inside an `all` changes nothing.
-        self.agents.as_ref().map_or(definition, |agents| Digest::of(&(agents, definition)))
+        for_agents(self.agents.as_deref(), rule.definition.unwrap_or_else(|| self.digest()))
     }
+
+    /// Whether one of `agents` matches. Each that does counts as seen.
+    #[cold]
+    fn selects(&self, agents: &[Pattern], agent: &str, sheet: &mut Sheet) -> bool {
+        let matching = agents.iter().filter(|pattern| pattern.matches(agent));
+        let terms = matching.filter_map(|it| self.outline.find_term(TermKind::Agent, it.as_str()));
+        terms.for_each(|term| sheet.see(term));
+        Pattern::any(agents, agent)
+    }
+}
+
+/// The digest of a control that holds only for `agents`. It is left as it is without them, so that
+/// standing inside an `all` changes nothing.
+fn for_agents(agents: Option<&[Pattern]>, control: Digest) -> Digest {
+    agents.map_or(control, |agents| Digest::of(&(agents, control)))
 }
 
 impl Probe for Policy {
     fn outline(&self) -> &Outline {
-        self.probe.outline()
+        &self.outline
     }
 
     fn judge(&self) -> Judge<'_> {
@@ -111,7 +141,7 @@ impl Probe for Policy {
         let Some(agents) = &self.agents else { return judge };
         let mut in_scope = Memo::default();
         Box::new(move |run, sheet| {
-            if *in_scope.get(run.agent_symbol(), || Pattern::any(agents, run.agent())) {
+            if *in_scope.get(run.agent_symbol(), || self.selects(agents, run.agent(), sheet)) {
                 judge(run, sheet);
             }
         })

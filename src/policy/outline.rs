@@ -1,13 +1,17 @@
 //! What a policy says about itself before it judges anything: its rules, and the names in the
 //! traffic that they depend on. Coverage is counted against this.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
+use super::doubt::{Requirement, Unjudged};
+use super::spelling::Spellings;
 use crate::digest::Digest;
 use crate::document::LoadError;
 
 /// A policy's rules and terms.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Outline {
     /// A digest of everything that can change an outcome. Counts are kept under it.
     pub definition: Digest,
@@ -17,10 +21,11 @@ pub struct Outline {
     pub terms: Vec<Term>,
     /// What is allowed but probably a mistake, such as a rule that can never fire.
     pub warnings: Vec<LoadError>,
-    /// The parts of the file that are read, but play no part in any outcome.
-    pub unjudged: Vec<String>,
+    pub(crate) unjudged: Vec<Unjudged>,
+    pub(crate) required: Vec<Requirement>,
+    pub(super) spellings: Arc<Spellings>,
     /// For each [`TermKind`], its terms by their text.
-    term_ids: [hashbrown::HashMap<String, TermId>; 4],
+    term_ids: [hashbrown::HashMap<String, TermId>; 6],
 }
 
 impl Outline {
@@ -32,6 +37,8 @@ impl Outline {
             terms: Vec::new(),
             warnings: Vec::new(),
             unjudged: Vec::new(),
+            required: Vec::new(),
+            spellings: Arc::default(),
             term_ids: Default::default(),
         }
     }
@@ -45,9 +52,20 @@ impl Outline {
     /// Declares a term, or finds it if it is declared already.
     pub fn term(&mut self, kind: TermKind, text: &str) -> TermId {
         *self.term_ids[kind as usize].entry_ref(text).or_insert_with(|| {
-            self.terms.push(Term { kind, text: text.to_owned() });
+            self.terms.push(Term { kind, text: text.to_owned(), part: None });
             TermId(self.terms.len() - 1)
         })
+    }
+
+    /// Declares a term that is shared with no other.
+    pub(super) fn own_term(&mut self, term: Term) -> TermId {
+        self.terms.push(term);
+        TermId(self.terms.len() - 1)
+    }
+
+    /// Declares a new [sign](TermKind::Sign).
+    pub(super) fn sign(&mut self) -> TermId {
+        self.own_term(Term { kind: TermKind::Sign, text: String::new(), part: None })
     }
 
     pub(super) fn find_term(&self, kind: TermKind, text: &str) -> Option<TermId> {
@@ -115,6 +133,8 @@ pub struct Term {
     pub kind: TermKind,
     /// The name or pattern. A subject has its prefix, as in `tool:send_email`.
     pub text: String,
+    /// Inside an `all`, the policy that names it, as its rules start.
+    pub part: Option<String>,
 }
 
 /// What a term is a name of.
@@ -129,6 +149,10 @@ pub enum TermKind {
     Field,
     /// Anything else that a rule selects by, such as a model or a principal.
     Selector,
+    /// A pattern of a policy's `agents`.
+    Agent,
+    /// No name, but something that a judge noticed and the assessment asks about. It is never shown.
+    Sign,
 }
 
 /// A term's place in its outline.

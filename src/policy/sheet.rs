@@ -1,10 +1,12 @@
 //! Where a judge writes: the rulings on the current run, and coverage over all of its runs.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::outline::{Outline, RuleId, TermId};
+use super::spelling::Spellings;
 use crate::proof::{Event, Run};
 
 /// What an enforcer would have done at a point, from the most lenient to the strictest.
@@ -58,6 +60,7 @@ pub struct Sheet {
     pub(crate) notes: Option<Vec<(usize, String)>>,
     pub(crate) reached: Vec<u64>,
     pub(crate) seen: Vec<bool>,
+    spellings: Arc<Spellings>,
 }
 
 impl Sheet {
@@ -73,6 +76,7 @@ impl Sheet {
             notes: None,
             reached: vec![0; outline.rules.len()],
             seen: vec![false; outline.terms.len()],
+            spellings: Arc::clone(&outline.spellings),
         }
     }
 
@@ -134,6 +138,12 @@ impl Sheet {
     #[inline]
     pub fn see(&mut self, term: TermId) {
         self.seen[term.index()] = true;
+    }
+
+    /// Checks the policy's spelling against a class, model or principal of the traffic. This is for
+    /// where a judge first meets the name, and too slow for each event.
+    pub(super) fn meet(&mut self, family: &str, name: &str) {
+        self.spellings.meet(family, name, &mut self.seen);
     }
 
     /// Counts a point that a control in observe mode refuses, whatever its outcome.

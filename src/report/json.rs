@@ -195,9 +195,12 @@ fn coverage(coverage: &Coverage) -> Value {
             "exercised": it.is_exercised,
         })
     });
-    let unseen = coverage.unseen.iter().map(
-        |it| json!({ "kind": it.term.kind, "term": it.term.text, "didYouMean": it.near_miss }),
-    );
+    let unseen = coverage.unseen.iter().map(|it| {
+        json!({
+            "kind": it.term.kind, "term": it.term.text, "part": it.term.part,
+            "didYouMean": it.near_miss, "blocksPass": it.blocks_a_pass(),
+        })
+    });
     json!({ "rules": rules.collect::<Value>(), "neverSeen": unseen.collect::<Value>() })
 }
 

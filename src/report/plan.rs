@@ -140,7 +140,7 @@ fn coverage(page: &mut Page, snapshot: &Snapshot, candidate: &Candidate, standin
     if standing.figures.total.counts.runs == 0 {
         return;
     }
-    let mut coverage = assess::coverage(snapshot, candidate, standing);
+    let coverage = assess::coverage(snapshot, candidate, standing);
     let idle: Vec<_> = coverage.rules.iter().filter(|rule| !rule.is_exercised).collect();
     for rule in idle.iter().take(MAX_ROWS) {
         let label = strong(Tone::Caution, "Coverage");
@@ -153,9 +153,8 @@ fn coverage(page: &mut Page, snapshot: &Snapshot, candidate: &Candidate, standin
     }
     more(page, idle.len() as u64, MAX_ROWS, "unexercised rule", "`--format json` has them");
 
-    coverage.unseen.sort_by_key(|unseen| unseen.near_miss.is_none());
     for unseen in coverage.unseen.iter().take(MAX_ROWS) {
-        let label = if unseen.near_miss.is_some() {
+        let label = if unseen.blocks_a_pass() {
             strong(Tone::Caution, "Coverage")
         } else {
             words("Coverage")

@@ -15,6 +15,7 @@ mod help;
 mod judging;
 mod kinds;
 mod logs;
+mod mistakes;
 mod plan;
 #[cfg(feature = "rego")]
 mod rego;

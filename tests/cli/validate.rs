@@ -73,6 +73,9 @@ fn an_invalid_file_is_refused_at_its_line() {
         ("kind: gates\nconfigurations: {a: {model: b}}", ":2: there is no model `b`"),
         ("kind: gates\nmodels: {b: {}}\nconfigurations: {a: {model: b, criteria: {}}}", "not both"),
         ("kind: gates\nbind: {user: userId}", "neither `agentId` nor `input.<field>`"),
+        ("kind: budget\nmaxCost: 1\nprices: {a: {input: 0.000003, output: 1}}", "that of one"),
+        ("kind: budget\nmaxCost: 1\nprices: {a: {input: 1.0000001, output: 1}}", "six decimals"),
+        ("kind: budget\nagents: []\nmaxTokens: 1", ":2: `agents` lists no agent"),
         ("kind: all\nof: []", ":2: `of` lists no policy"),
     ];
     let scratch = Scratch::new();
@@ -244,4 +247,56 @@ fn a_service_whose_last_candidate_was_promoted_is_valid_with_a_warning() {
     let ran = scratch.run("validate --config shadowplan.yaml");
 
     assert!(ran.code == Some(0) && ran.out.contains("Valid, with 1 warning."), "{ran:?}");
+}
+
+#[test]
+fn a_selector_whose_items_are_all_commented_out_is_refused() {
+    let expect = "kind: budget\nmaxTokens: 1\nexpect:\n- reason: r\n  maxShare: 1%\n  ";
+    let deny = "kind: flow\nrules:\n- name: a\n  sink: b\n  deny:\n    ";
+    let classify = "kind: flow\nrules: []\nclassify:\n- label: {}\n  ";
+    let document =
+        "defaultEffect: allow\ndocuments:\n- metadata: {name: a}\n  spec:\n    effect: allow";
+    let places = [
+        (expect, "rule subject agent expires"),
+        ("kind: budget\nmaxLlmCalls: 1\n", "agents maxTokens maxToolCalls maxCost"),
+        (deny, "hasClasses hasAnyClass origin"),
+        (classify, "type subject doc data"),
+        (&format!("{document}\n    actions: [{{type: x}}]\n    "), "subjects resources when"),
+        (&format!("{document}\n    actions:\n    - type: x\n      "), "target"),
+        ("capabilities:\n- kind: llm\n  ", "models"),
+        ("capabilities:\n- kind: rag\n  ", "stores"),
+        ("capabilities: []\ndataClasses:\n  ", "allowed"),
+    ];
+    let scratch = Scratch::new();
+    for (start, keys) in places {
+        for key in keys.split(' ') {
+            let found = refusal(&scratch, &format!("{start}{key}:\n# - item\n"));
+
+            assert!(found.contains("this is null or empty"), "{key}: {found}");
+        }
+    }
+    let found = refusal(&scratch, "kind: budget\nagents:\n# - a\nmaxTokens: 1\nmaxLlmCalls: 1");
+    assert!(found.contains("policy.yaml:2: "), "{found}");
+}
+
+#[test]
+fn no_error_or_warning_quotes_a_tokens_signature() {
+    let signed = r#""signature":{"value":"CANARY"}"#;
+    let scratch = Scratch::new();
+    scratch.write("encoded.txt", "CANARY");
+    for text in [
+        format!(r#"{{"capabilities":[],{signed},"extra":1}}"#),
+        format!(r#"{{"capabilities":[,{signed}}}"#),
+        format!(r#"{{"capabilities":[{{"kind":"tool","name":"*"}}],{signed}}}"#),
+        format!(r#"{{"kind":"capabilty","token":{{{signed}}}}}"#),
+        r#"{"capabilities":[],"signatrue":{"value":"CANARY"}}"#.to_owned(),
+        "kind: capability\ntokenFile: encoded.txt".to_owned(),
+    ] {
+        scratch.write("token.json", &text);
+
+        let ran = scratch.run("validate --strict token.json");
+
+        let said = format!("{}{}", ran.out, ran.err);
+        assert!(said.contains(":1: ") && !said.contains("CANARY"), "{text}: {said}");
+    }
 }

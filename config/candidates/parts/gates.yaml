@@ -1,6 +1,9 @@
 # A part of with-gates.yaml. The console's "Would this be allowed?" puts single calls to it.
 kind: gates
 
+# The runs name no person, so each agent acts as the user of its own name.
+bind: {user: agentId}
+
 providers:
   cloud: {trustZone: externalGlobal}
   rack: {trustZone: local}

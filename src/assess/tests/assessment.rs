@@ -183,7 +183,7 @@ fn a_misspelt_rule_never_passes_and_the_reason_has_the_spelling() {
     assert!(reasons.contains("`tool:send_emial` never seen; did you mean `tool:send_email`?"));
 
     let shadow = Shadow::after_a_clean_day(None, &[&EGRESS.replace("secret", "secert"), LOOSE]);
-    assert!(is_inconclusive(&shadow, &[UnexercisedRule]).contains("never had `secert`"));
+    assert!(is_inconclusive(&shadow, &[NearMiss, UnexercisedRule]).contains("never had `secert`"));
 }
 
 #[test]

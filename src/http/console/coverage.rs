@@ -15,8 +15,7 @@ const MAX_UNSEEN: usize = 20;
 pub(super) fn sections(snapshot: &Snapshot, candidate: &Candidate, standing: &Standing) -> Markup {
     let (intent, sample) = (&candidate.policy.intent, standing.figures.sample());
     let dropped = snapshot.lineup.dropped_rules(candidate);
-    let mut coverage = coverage(snapshot, candidate, standing);
-    coverage.unseen.sort_by_key(|unseen| unseen.near_miss.is_none());
+    let coverage = coverage(snapshot, candidate, standing);
     html! {
         section { @if !intent.expected.is_empty() { (expected(intent, sample)) } }
         section #coverage {

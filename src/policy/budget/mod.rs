@@ -1,22 +1,26 @@
 //! The `budget` kind: limits on the tokens, calls and cost of one run.
 
+mod prices;
 mod spec;
 
 use smallvec::SmallVec;
 
 use super::file::PolicyFile;
 use super::probe::{TextMemo, model_of, tokens_in, tokens_of};
-use super::{Judge, Memo, Outcome, Outline, Probe, Rule, RuleId, Sheet, TermId, TermKind};
+use super::{
+    Judge, Memo, Outcome, Outline, Probe, Rule, RuleId, Sheet, Stake, TermId, TermKind, Unjudged,
+};
 use crate::document::{LoadError, Located};
 use crate::pattern::Pattern;
 use crate::proof::{Event, EventKind};
+use prices::Prices;
 pub(super) use spec::BudgetFile;
 use spec::{Count, Price, ToolLimits};
 
 struct Budget {
     outline: Outline,
     limits: Vec<Limit>,
-    prices: Vec<(Pattern, Price)>,
+    prices: Prices,
     uncounted: RuleId,
 }
 
@@ -59,6 +63,7 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
     if let Some(written) = &spec.max_tool_calls {
         limits.extend(tool_limits(written, file, &mut outline)?);
     }
+    let mut prices = Prices::default();
     match &spec.max_cost {
         Some(most) if spec.prices.is_empty() => {
             let error = file.document.error_at(most.at, "`maxCost` needs `prices`");
@@ -68,9 +73,10 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
             let rule = Rule::named("maxCost").because(format!("a run may cost {}", most.0));
             let rule = outline.rule(rule.defined_by(&("maxCost", most, &spec.prices)));
             limits.push(Limit { rule, measure: Measure::Cost, most: most.in_trillionths() });
+            prices = Prices::new(&spec.prices, &mut outline);
         }
         None if spec.prices.is_empty() => {}
-        None => outline.unjudged.push("prices, as there is no `maxCost`".to_owned()),
+        None => outline.unjudged.push(Unjudged::remark("prices, as there is no `maxCost`")),
     }
     if limits.is_empty() {
         let error = LoadError::new(&file.document.path, "this budget sets no limit");
@@ -80,7 +86,6 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
         Rule::implicit("(missing count or price)")
             .because("a model call of this run has no token count, or its model no price"),
     );
-    let prices = spec.prices.iter().map(|(model, price)| (model.as_str().into(), *price)).collect();
     Ok(Box::new(Budget { outline, limits, prices, uncounted }))
 }
 
@@ -89,7 +94,7 @@ fn tool_limits(
     file: &PolicyFile,
     outline: &mut Outline,
 ) -> Result<Vec<Limit>, LoadError> {
-    let mut rule = Rule::named("maxToolCalls").defined_by(&("maxToolCalls", written));
+    let rule = Rule::named("maxToolCalls").defined_by(&("maxToolCalls", written));
     let (mut counters, mut reasons) = (Vec::new(), Vec::new());
     match &written.value {
         ToolLimits::All(Count(most)) => {
@@ -106,7 +111,7 @@ fn tool_limits(
                     return Err(error.help(format!("did you mean `tool:{pattern}`?")));
                 }
                 let term = outline.term(TermKind::Subject, pattern);
-                rule.needs.push(vec![term]);
+                outline.require(term, Stake::ToolLimit);
                 counters.push((Some((pattern.as_str().into(), term)), *most));
                 reasons.push(format!("{most} for {pattern}"));
             }
@@ -144,11 +149,14 @@ impl Budget {
             .collect()
     }
 
-    fn cost_of(&self, event: Event, prices: &mut TextMemo<Option<Price>>) -> Option<f64> {
+    fn cost_of(
+        &self,
+        event: Event,
+        prices: &mut TextMemo<Option<Price>>,
+        sheet: &mut Sheet,
+    ) -> Option<f64> {
         let model = model_of(event);
-        let price = (*prices.get(&model, || {
-            self.prices.iter().find(|(pattern, _)| pattern.matches(&model)).map(|(_, price)| *price)
-        }))?;
+        let price = (*prices.get(&model, || self.prices.of(&model, sheet)))?;
         let input = price.input.for_tokens(tokens_in(event, "inputTokens")?);
         Some(input + price.output.for_tokens(tokens_in(event, "outputTokens")?))
     }
@@ -176,7 +184,7 @@ impl Probe for Budget {
                         (&self.limits[place as usize], &mut meters[place as usize]);
                     let used = match limit.measure {
                         Measure::Tokens => tokens_of(event),
-                        Measure::Cost => self.cost_of(event, &mut prices),
+                        Measure::Cost => self.cost_of(event, &mut prices, sheet),
                         Measure::LlmCalls | Measure::ToolCalls(_) => Some(1.0),
                     };
                     meter.at_least += used.unwrap_or_default();

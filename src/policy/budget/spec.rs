@@ -6,19 +6,24 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::document::Located;
+use crate::document::{Located, no_null};
 
 /// Limits for each run. The call that passes one is denied, and so is each later call that counts
 /// toward it.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 pub(in crate::policy) struct BudgetFile {
     /// The tokens of all model calls together.
+    #[serde(default, deserialize_with = "no_null::given")]
     pub(super) max_tokens: Option<Count>,
+    #[serde(default, deserialize_with = "no_null::given")]
     pub(super) max_llm_calls: Option<Count>,
     /// One number for all tools, or a number for each subject pattern, such as `tool:send_*`.
+    #[serde(default, deserialize_with = "no_null::given")]
     pub(super) max_tool_calls: Option<Located<ToolLimits>>,
     /// In the currency of `prices`.
+    #[serde(default, deserialize_with = "no_null::given")]
     pub(super) max_cost: Option<Located<Amount>>,
     /// From a model's pattern to its prices. The first match wins.
     #[serde(default)]
@@ -58,6 +63,13 @@ pub(super) struct Price {
     pub output: Rate,
 }
 
+impl Price {
+    /// Whether some call costs less at this price than at `other`.
+    pub fn undercuts(self, other: Self) -> bool {
+        self.input.0 < other.input.0 || self.output.0 < other.output.0
+    }
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub(super) struct Amount(pub f64);
@@ -83,11 +95,18 @@ impl Amount {
 #[serde(try_from = "Amount")]
 pub(super) struct Rate(f64);
 
+/// No model sells a million tokens for less than this, or one token for as much.
+const LOWEST_RATE: f64 = 0.001;
+
 impl TryFrom<Amount> for Rate {
     type Error = &'static str;
 
-    /// A finer price would be rounded, perhaps to nothing. It is most likely that of one token.
     fn try_from(Amount(price): Amount) -> Result<Self, Self::Error> {
+        if price > 0.0 && price < LOWEST_RATE {
+            return Err("a price is for a million tokens, and this looks like that of one; \
+                        multiply it by 1,000,000");
+        }
+        // A finer price would be rounded.
         let is_exact = (price * 1e6).round() / 1e6 == price;
         is_exact.then_some(Self(price)).ok_or("a price is for a million tokens, to six decimals")
     }

@@ -9,7 +9,7 @@ use super::spec::{
 use super::{Bundle, BundleRule, Names, Targets};
 use crate::document::{Document, LoadError, Located};
 use crate::policy::file::PolicyFile;
-use crate::policy::{Outline, Probe, Rule, TermKind};
+use crate::policy::{Outline, Probe, Rule, Stake, TermKind, Unjudged};
 use crate::text::nearest;
 
 const TOOL_CALL: &str = "tool:call";
@@ -40,7 +40,12 @@ fn compile(
     let named: Vec<_> = ranked.iter().map(|it| (&it.value.metadata.name, &it.value.spec)).collect();
     let outline = Outline::new(&(spec.default_effect, &named, &principal));
 
-    let mut compiler = Compiler { document, principal: principal.as_ref(), outline };
+    let mut compiler = Compiler {
+        document,
+        principal: principal.as_ref(),
+        default_effect: spec.default_effect,
+        outline,
+    };
     let rules = ranked.iter().map(|it| compiler.rule(it)).collect::<Result<_, _>>()?;
     let mut outline = compiler.outline;
 
@@ -55,6 +60,9 @@ fn compile(
         step_limit: outline.rule(step_limit),
         principal: principal.map(|principal| {
             let term = outline.term(TermKind::Field, &format!("input.{}", principal.input));
+            if named.iter().any(|(_, statement)| !statement.subjects.is_empty()) {
+                outline.require(term, Stake::Actor);
+            }
             (principal, term)
         }),
         outline,
@@ -66,6 +74,7 @@ fn compile(
 struct Compiler<'a> {
     document: &'a Document,
     principal: Option<&'a Principal>,
+    default_effect: Effect,
     outline: Outline,
 }
 
@@ -97,11 +106,10 @@ impl Compiler<'_> {
         let tools = self.targets(spec, TOOL_CALL, ResourceKind::Tool)?;
         let models = self.targets(spec, MODEL_USE, ResourceKind::Model)?;
         self.check_selectors(spec)?;
+        self.note_unjudged(&metadata.name, spec);
 
         let is_about_proofs = spec.actions.iter().any(|it| may_be_in_proofs(&it.value.kind));
         let never = if !is_about_proofs {
-            let part = format!("document `{}`, as proofs hold none of its actions", metadata.name);
-            self.outline.unjudged.push(part);
             None
         } else if tools.is_none() && models.is_none() {
             Some("no model call or tool call fits both its actions and its resources")
@@ -123,6 +131,20 @@ impl Compiler<'_> {
         let principal = self.principal.filter(|_| !spec.subjects.is_empty());
         let id = self.outline.rule(rule.defined_by(&(spec, principal)));
         Ok(BundleRule { id, effect: spec.effect, subjects, tools, models, when })
+    }
+
+    fn note_unjudged(&mut self, name: &str, spec: &Statement) {
+        let actions = spec.actions.iter().map(|action| &action.value);
+        for action in actions.filter(|it| it.kind != TOOL_CALL && it.kind != MODEL_USE) {
+            let what =
+                format!("`{}` in document `{name}`, as proofs hold no such action", action.kind);
+            let Statement { effect, subjects, resources, when, .. } = spec;
+            let value = (action, effect, subjects, resources, when, self.principal);
+            self.outline.unjudged.push(match (effect, self.default_effect) {
+                (Effect::Allow, Effect::Allow) => Unjudged::remark(what),
+                _ => Unjudged::restriction(what, &value),
+            });
+        }
     }
 
     fn can_be(&self, kind: PrincipalKind) -> bool {

@@ -13,6 +13,7 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use super::probe::{TextMemo, model_of, name_of};
+use super::spelling::MODEL;
 use super::{Judge, Memo, Outcome, Outline, Probe, RuleId, Sheet, TermId};
 use crate::proof::{Event, EventKind, Run, Value};
 pub(super) use compile::load;
@@ -89,6 +90,7 @@ impl Bundle {
     }
 
     fn match_principal(&self, kind: PrincipalKind, id: &str, sheet: &mut Sheet) -> ByRule {
+        sheet.meet(kind.name(), id);
         let test = |rule: &BundleRule| {
             let of_kind = rule.subjects.iter().filter(|(wanted, _)| *wanted == kind);
             let any = of_kind.map(|(_, ids)| ids.test(id, sheet)).max();
@@ -167,8 +169,10 @@ impl Probe for Bundle {
                     }),
                     (EventKind::LlmCall, _) => {
                         let model = model_of(event);
-                        models
-                            .get(&model, || self.select(|rule| rule.models.as_ref(), &model, sheet))
+                        models.get(&model, || {
+                            sheet.meet(MODEL, &model);
+                            self.select(|rule| rule.models.as_ref(), &model, sheet)
+                        })
                     }
                     _ => continue,
                 };

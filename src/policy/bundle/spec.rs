@@ -5,16 +5,18 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::document::Located;
+use crate::document::{Located, no_null};
 
 /// ElsiumAI's authorization documents, applied to every model call and tool call.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 pub(in crate::policy) struct BundleFile {
     pub(super) bundle: Option<BundleSpec>,
     /// A bundle as the agent loads it, in place of `bundle`.
     pub(super) bundle_file: Option<Located<PathBuf>>,
     /// Who makes the calls. The default is the agent.
+    #[serde(default, deserialize_with = "no_null::given")]
     pub(super) principal: Option<Principal>,
 }
 
@@ -99,6 +101,7 @@ pub(super) struct Metadata {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 pub(super) struct Statement {
     /// Any matching `deny` beats every `allow`.
     pub effect: Effect,
@@ -106,14 +109,15 @@ pub(super) struct Statement {
     #[serde(default, skip_serializing)]
     pub priority: f64,
     /// Any one must match, unless none is listed.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "no_null::given")]
     pub subjects: Vec<SubjectSpec>,
     /// Any one must match.
     pub actions: Vec<Located<ActionSpec>>,
     /// Any one must match, unless none is listed.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "no_null::given")]
     pub resources: Vec<ResourceSpec>,
     /// A test of one top-level field of the event. It fails if the field is missing.
+    #[serde(default, deserialize_with = "no_null::given")]
     pub when: Option<Located<When>>,
 }
 
@@ -128,10 +132,12 @@ pub(super) struct SubjectSpec {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 pub(super) struct ActionSpec {
     /// Proofs hold `tool:call` and `model:use`.
     #[serde(rename = "type")]
     pub kind: String,
+    #[serde(default, deserialize_with = "no_null::given")]
     pub target: Option<Located<Match>>,
 }
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::file::PolicyFile;
 use super::probe::{TextMemo, model_of, name_of};
+use super::spelling::MODEL;
 use super::{Judge, Memo, Outcome, Outline, Probe, Rule, RuleId, Sheet, TermId, TermKind};
 use crate::document::{Document, LoadError};
 use crate::proof::{Event, EventKind, Value};
@@ -58,6 +59,8 @@ impl Grant {
 }
 
 pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
+    // A token is a credential, in whatever form it was pasted.
+    file.document.quotable = false;
     if file.is_bare {
         return Ok(Box::new(Scope::new(&file.document.parse()?, &[], &file.document)));
     }
@@ -204,7 +207,10 @@ impl Probe for Scope {
                         // ElsiumAI takes an empty name for no name, which any list of models fits.
                         let grants = models.get(&model, || match &*model {
                             "" => self.models.iter().collect(),
-                            model => covering(&self.models, model, sheet),
+                            model => {
+                                sheet.meet(MODEL, model);
+                                covering(&self.models, model, sheet)
+                            }
                         });
                         let grant = grants.iter().copied().find(|it| fits_provider(it, event));
                         let tokens = || event.field("totalTokens")?.as_f64();

@@ -1,12 +1,15 @@
 //! The file form of a capability policy, and of ElsiumAI's `elsium-cap/v1` token.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
 
-use crate::document::Located;
+use crate::document::{Located, no_null};
+use crate::policy::Unjudged;
+use crate::proof::canonical_text;
 
 /// Would the scope of this capability token have been enough?
 #[derive(Deserialize, JsonSchema)]
@@ -21,7 +24,7 @@ pub(in crate::policy) struct CapabilityFile {
 }
 
 /// Read so that a real token loads, and never judged.
-type Unjudged = Option<serde_json::Value>;
+type Opaque = Option<Value>;
 
 /// `Some(None)` is an explicit null, which ElsiumAI does not take for an absent limit.
 type Limit = Option<Option<f64>>;
@@ -36,16 +39,16 @@ pub(super) struct Token {
     pub capabilities: Vec<Located<Capability>>,
     #[serde(default)]
     pub data_classes: DataClasses,
-    budget: Unjudged,
-    validity: Unjudged,
-    signature: Unjudged,
-    subject: Unjudged,
+    budget: Opaque,
+    validity: Opaque,
+    signature: Opaque,
+    subject: Opaque,
     #[serde(rename = "version")]
     _version: Option<TokenVersion>,
     #[serde(rename = "tokenId")]
-    _token_id: Unjudged,
+    _token_id: Opaque,
     #[serde(rename = "issuer")]
-    _issuer: Unjudged,
+    _issuer: Opaque,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -61,12 +64,12 @@ pub(super) enum Capability {
     Tool {
         /// The exact name. It is not a pattern.
         name: String,
-        constraints: Unjudged,
+        constraints: Opaque,
     },
     Llm {
         provider: Option<String>,
         /// With none listed, every model.
-        #[serde(default)]
+        #[serde(default, deserialize_with = "no_null::given")]
         models: BTreeSet<String>,
         /// For one call.
         #[serde(default, deserialize_with = "written", skip_serializing_if = "Option::is_none")]
@@ -75,21 +78,18 @@ pub(super) enum Capability {
     },
     Rag {
         /// With none listed, every store.
-        #[serde(default)]
+        #[serde(default, deserialize_with = "no_null::given")]
         stores: BTreeSet<String>,
         /// For one retrieval.
         #[serde(default, deserialize_with = "written", skip_serializing_if = "Option::is_none")]
         max_results: Limit,
     },
     Mcp {
-        #[serde(rename = "server")]
-        _server: Unjudged,
-        #[serde(rename = "tools")]
-        _tools: Unjudged,
+        server: Opaque,
+        tools: Opaque,
     },
     Workflow {
-        #[serde(rename = "name")]
-        _name: Unjudged,
+        name: Opaque,
     },
 }
 
@@ -97,6 +97,7 @@ pub(super) enum Capability {
 #[serde(deny_unknown_fields, default)]
 pub(super) struct DataClasses {
     /// With none listed, every class that is not denied.
+    #[serde(deserialize_with = "no_null::given")]
     allowed: Vec<String>,
     denied: Vec<String>,
 }
@@ -109,27 +110,44 @@ impl DataClasses {
 
 impl Token {
     /// The parts that are present, and that a live check would heed but a replay does not.
-    pub fn unjudged(&self, presented: &[String]) -> Vec<String> {
-        let DataClasses { allowed, denied } = &self.data_classes;
-        let limits_classes = !allowed.is_empty() || !denied.is_empty();
-        let own = [
-            (self.signature.is_some(), "the token's signature"),
-            (self.validity.is_some(), "the token's validity"),
-            (self.subject.is_some(), "the token's subject (`agents` limits a policy to an agent)"),
-            (self.budget.is_some(), "the token's budget (a `budget` policy limits a run)"),
-            (
-                limits_classes && presented.is_empty(),
-                "the token's dataClasses, as the policy presents no `dataClasses`",
-            ),
+    pub fn unjudged(&self, presented: &[String]) -> Vec<Unjudged> {
+        let remarks = [
+            (&self.signature, "the token's signature"),
+            (&self.validity, "the token's validity"),
+            (&self.subject, "the token's subject (`agents` limits a policy to an agent)"),
         ];
-        let own = own.into_iter().filter_map(|(is_present, part)| is_present.then_some(part));
-        let granted = self.capabilities.iter().filter_map(|capability| match capability.value {
-            Capability::Tool { constraints: Some(_), .. } => Some("field constraints"),
-            Capability::Llm { max_cost: Some(_), .. } => Some("maxCost"),
-            Capability::Mcp { .. } => Some("mcp capabilities"),
-            Capability::Workflow { .. } => Some("workflow capabilities"),
-            _ => None,
-        });
-        own.chain(granted.collect::<BTreeSet<_>>()).map(String::from).collect()
+        let remarks = remarks.into_iter().filter(|(value, _)| value.is_some());
+
+        // By what they are, the canonical texts of their values.
+        let mut restrictions = BTreeMap::<&str, BTreeSet<Vec<u8>>>::new();
+        let mut add = |what, value: Value| {
+            restrictions.entry(what).or_default().insert(canonical_text(&value));
+        };
+        let restricts = |value: &Opaque| value.as_ref().is_some_and(|value| *value != json!({}));
+        if restricts(&self.budget) {
+            add("the token's budget (a `budget` policy limits a run)", json!(self.budget));
+        }
+        let DataClasses { allowed, denied } = &self.data_classes;
+        if presented.is_empty() && !(allowed.is_empty() && denied.is_empty()) {
+            let what = "the token's dataClasses, as the policy presents no `dataClasses`";
+            add(what, json!([allowed, denied].map(BTreeSet::from_iter)));
+        }
+        for capability in &self.capabilities {
+            match &capability.value {
+                Capability::Tool { name, constraints } if restricts(constraints) => {
+                    add("field constraints", json!([name, constraints]));
+                }
+                Capability::Llm { provider, models, max_cost: Some(most), .. } => {
+                    add("maxCost", json!([provider, models, most]));
+                }
+                Capability::Mcp { server, tools } => {
+                    add("mcp capabilities", json!([server, tools]))
+                }
+                Capability::Workflow { name } => add("workflow capabilities", json!(name)),
+                _ => {}
+            }
+        }
+        let restrictions = restrictions.iter().map(|it| Unjudged::restriction(*it.0, &it));
+        remarks.map(|(_, what)| Unjudged::remark(what)).chain(restrictions).collect()
     }
 }

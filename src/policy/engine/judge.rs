@@ -9,6 +9,7 @@ use super::point::{Before, COUNTS, Point, Reads};
 use super::watch::Watches;
 use crate::policy::flow::Origin;
 use crate::policy::probe::model_of;
+use crate::policy::spelling::{AGENT, MODEL};
 use crate::policy::{Judge, Memo, Outcome, RuleId, Sheet};
 use crate::proof::{Event, EventKind, Symbol};
 
@@ -112,7 +113,11 @@ impl Profile {
                     let answer = match answers.entry(question) {
                         Entry::Occupied(known) => Ok(*known.get()),
                         _ if Instant::now() > deadline => Err(NoAnswer::OutOfTime),
-                        Entry::Vacant(new) => ask(&point).map(|answer| *new.insert(answer)),
+                        Entry::Vacant(new) => {
+                            sheet.meet(AGENT, run.agent());
+                            new.key().model.iter().for_each(|model| sheet.meet(MODEL, model));
+                            ask(&point).map(|answer| *new.insert(answer))
+                        }
                     };
                     self.record(event, answer, sheet);
 

@@ -2,6 +2,7 @@
 
 use super::label::{Classes, Label, Origin};
 use super::{Classifier, Flow, FlowRule, Selector};
+use crate::policy::spelling::CLASS;
 use crate::policy::{Labels, Memo, Outcome, Sheet};
 use crate::proof::{Check, Event, EventKind, Run, Value};
 
@@ -55,6 +56,7 @@ impl<'a> FlowJudge<'a> {
             }
         } else {
             sheet.label(Labels::Inferred);
+            sheet.see(self.flow.replayed);
             self.replay(run, sheet);
         }
     }
@@ -139,11 +141,11 @@ fn concerned<'a>(flow: &'a Flow, event: Event, sheet: &mut Sheet) -> Concerned<'
     let is_retrieval = event.kind() == EventKind::RagRetrieve;
     let mut can_match = |entry: &&Classifier| {
         entry.subject.as_ref().is_none_or(|selector| selector.matches(subject, sheet))
-            && entry.has_type_of(event)
+            && entry.has_type_of(event, sheet)
             && (is_retrieval || entry.doc.is_none())
     };
     let mut conditional: Vec<_> = flow.classifiers.iter().filter(&mut can_match).collect();
-    let certain = conditional.iter().position(|entry| entry.data.is_empty() && entry.doc.is_none());
+    let certain = conditional.iter().position(|entry| entry.ignores_data());
     let otherwise =
         certain.map_or(Label::of(Origin::of(event.kind())), |at| &conditional[at].label);
     conditional.truncate(certain.unwrap_or(usize::MAX));
@@ -173,36 +175,17 @@ fn read_label(flow: &Flow, label: Value, sheet: &mut Sheet) -> Option<Label> {
     let names: Vec<_> = label.get("classes")?.items()?.map(Value::as_str).collect::<Option<_>>()?;
     let classes = Classes::named(names.iter(), &flow.outline);
     classes.terms().for_each(|class| sheet.see(class));
+    names.iter().for_each(|name| sheet.meet(CLASS, name));
     Some(Label { classes, origin })
 }
 
 impl Selector {
-    fn matches(&self, text: &str, sheet: &mut Sheet) -> bool {
+    pub(super) fn matches(&self, text: &str, sheet: &mut Sheet) -> bool {
         let matches = self.pattern.matches(text);
         if matches {
             sheet.see(self.term);
         }
         matches
-    }
-}
-
-impl Classifier {
-    fn has_type_of(&self, event: Event) -> bool {
-        match self.kind {
-            Some(kind) => kind == event.kind(),
-            None => self.type_name.as_ref().is_none_or(|name| name == event.type_name()),
-        }
-    }
-
-    /// Tests all but the subject, which is known to match.
-    fn matches(&self, event: Event, sheet: &mut Sheet) -> bool {
-        let has_value = |(key, wanted): &(String, Vec<u8>)| {
-            event.field(key).map_or(b"null".as_slice(), Value::as_json) == wanted
-        };
-        let has_doc = |doc: &Selector| event.doc_ids().any(|id| doc.matches(id, sheet));
-        self.has_type_of(event)
-            && self.data.iter().all(has_value)
-            && self.doc.as_ref().is_none_or(has_doc)
     }
 }
 

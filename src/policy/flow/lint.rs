@@ -6,9 +6,7 @@ use crate::document::LoadError;
 use crate::pattern::Pattern;
 
 pub(super) fn warnings(rules: &Rules, labelling: &Labelling) -> Vec<LoadError> {
-    let labels =
-        labelling.classify.iter().flatten().map(|entry| &entry.label).chain(&labelling.initial);
-    let assigned: Vec<&String> = labels.flat_map(|label| &label.classes).collect();
+    let assigned: Vec<&String> = labelling.assigned_classes().collect();
 
     let warning = |(index, rule): (usize, &crate::document::Located<RuleSpec>)| {
         let RuleSpec { name, deny, .. } = &rule.value;

@@ -3,21 +3,25 @@
 //! A run that holds recorded checks is judged by the labels that its guard saw. Any other run is
 //! replayed, with labels inferred from its events.
 
+mod classify;
 mod judge;
 mod label;
 mod lint;
 mod spec;
 
+use serde_json::json;
+
 use super::file::PolicyFile;
-use super::{Judge, Outline, Probe, Rule, RuleId, TermId, TermKind};
+use super::spelling::is_slip;
+use super::{Judge, Outline, Probe, Rule, RuleId, Stake, TermId, TermKind, Unjudged};
 use crate::digest::Digest;
 use crate::document::LoadError;
 use crate::pattern::Pattern;
-use crate::proof::{EventKind, canonical_text};
+use classify::Classifier;
 pub(super) use label::Origin;
 use label::{Classes, Label};
 pub(super) use spec::FlowFile;
-use spec::{ClassifySpec, LabelSpec, Labelling, RuleSpec};
+use spec::{LabelSpec, Labelling, RuleSpec};
 
 struct Flow {
     outline: Outline,
@@ -27,6 +31,8 @@ struct Flow {
     /// A subject's pattern, and the sink that such a subject stands for.
     sinks: Vec<(Selector, String)>,
     unusable_check: RuleId,
+    /// The sign that some run was replayed.
+    replayed: TermId,
 }
 
 struct FlowRule {
@@ -48,18 +54,6 @@ impl FlowRule {
     }
 }
 
-/// A `classify` entry.
-struct Classifier {
-    /// The kind that the format defines under `type_name`, if it does.
-    kind: Option<EventKind>,
-    type_name: Option<String>,
-    subject: Option<Selector>,
-    doc: Option<Selector>,
-    /// Keys, and the canonical text that their values must have.
-    data: Vec<(String, Vec<u8>)>,
-    label: Label,
-}
-
 /// A pattern, and the term that records whether it ever matched.
 struct Selector {
     pattern: Pattern,
@@ -74,16 +68,19 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
 
     let rules =
         definitions.iter().map(|rule| compile_rule(rule, &labelling, &mut outline)).collect();
+    let replayed = outline.sign();
+    doubt_labelling(&labelling, replayed, &mut outline);
     let initial =
         labelling.initial.as_ref().map_or(Label::TRUSTED, |label| compile_label(label, &outline));
     let classifiers = labelling.classify.iter().flatten();
-    let classifiers = classifiers.map(|entry| compile_classifier(entry, &mut outline)).collect();
+    let classifiers =
+        classifiers.map(|entry| Classifier::new(entry, replayed, &mut outline)).collect();
     let sinks = labelling.sinks.iter().flatten().map(|(subject, sink)| {
         (selector(&subject.as_str().into(), TermKind::Subject, &mut outline), sink.clone())
     });
     let sinks = sinks.collect();
     let unusable_check = outline.rule(Rule::implicit("(unusable check)"));
-    Ok(Box::new(Flow { outline, initial, rules, classifiers, sinks, unusable_check }))
+    Ok(Box::new(Flow { outline, initial, rules, classifiers, sinks, unusable_check, replayed }))
 }
 
 impl Probe for Flow {
@@ -132,13 +129,23 @@ fn compile_label(spec: &LabelSpec, outline: &Outline) -> Label {
     Label { classes: Classes::named(spec.classes.iter(), outline), origin: spec.origin }
 }
 
-fn compile_classifier(spec: &ClassifySpec, outline: &mut Outline) -> Classifier {
-    Classifier {
-        kind: spec.type_name.as_ref().and_then(|name| EventKind::known(name.as_bytes())),
-        type_name: spec.type_name.clone(),
-        subject: spec.subject.as_ref().map(|subject| selector(subject, TermKind::Subject, outline)),
-        doc: spec.doc.as_ref().map(|doc| selector(doc, TermKind::Selector, outline)),
-        data: spec.data.iter().map(|(key, value)| (key.clone(), canonical_text(value))).collect(),
-        label: compile_label(&spec.label, outline),
+/// Only a replay puts the labelling to the test, and it goes wrong if it misspells a rule's class.
+fn doubt_labelling(labelling: &Labelling, replayed: TermId, outline: &mut Outline) {
+    let parts = [
+        ("initial", json!(labelling.initial)),
+        ("classify", json!(labelling.classify)),
+        ("sinks", json!(labelling.sinks.as_ref().map(Vec::from_iter))),
+    ];
+    for (key, value) in parts.iter().filter(|(_, value)| !value.is_null() && *value != json!([])) {
+        let part = Unjudged::restriction(format!("`{key}`, as no run was replayed"), &(key, value));
+        outline.unjudged.push(Unjudged { unless: Some(replayed), ..part });
+    }
+    let is_unused = |class: &&String| outline.find_term(TermKind::Class, class).is_none();
+    let unused: Vec<_> = labelling.assigned_classes().filter(is_unused).collect();
+    let missed = outline.terms.iter().enumerate().filter(|(_, term)| {
+        term.kind == TermKind::Class && unused.iter().any(|class| is_slip(&term.text, class))
+    });
+    for term in missed.map(|(index, _)| TermId(index)).collect::<Vec<_>>() {
+        outline.require_after(replayed, term, Stake::NearMiss);
     }
 }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::label::Origin;
-use crate::document::{Document, LoadError, Located, OneOrMany};
+use crate::document::{Document, LoadError, Located, OneOrMany, no_null};
 use crate::pattern::Pattern;
 use crate::policy::file::PolicyFile;
 
@@ -40,6 +40,14 @@ pub(super) struct Labelling {
     pub sinks: Option<IndexMap<String, String>>,
 }
 
+impl Labelling {
+    /// The classes that a replay can bring into the context.
+    pub fn assigned_classes(&self) -> impl Iterator<Item = &String> {
+        let labels = self.classify.iter().flatten().map(|entry| &entry.label).chain(&self.initial);
+        labels.flat_map(|label| &label.classes)
+    }
+}
+
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct LabelSpec {
@@ -60,16 +68,20 @@ pub(super) struct LabelSpec {
 /// Every matcher that is given must hold.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 pub(super) struct ClassifySpec {
     /// The event's exact type.
     #[serde(rename = "type")]
+    #[serde(default, deserialize_with = "no_null::given")]
     pub type_name: Option<String>,
     /// A pattern for the event's subject.
+    #[serde(default, deserialize_with = "no_null::given")]
     pub subject: Option<Pattern>,
     /// A pattern for the id of any retrieved document.
+    #[serde(default, deserialize_with = "no_null::given")]
     pub doc: Option<Pattern>,
     /// Top-level fields of the event's data, and the values that they must have.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "no_null::given")]
     pub data: BTreeMap<String, serde_json::Value>,
     pub label: LabelSpec,
 }
@@ -113,12 +125,16 @@ fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tri
 
 #[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = no_null::in_schema)]
 pub(super) struct Conditions {
     /// The context holds all of these classes.
+    #[serde(default, deserialize_with = "no_null::given")]
     pub has_classes: Option<Vec<String>>,
     /// The context holds one of these classes.
+    #[serde(default, deserialize_with = "no_null::given")]
     pub has_any_class: Option<Vec<String>>,
     /// The context's origin is one of these.
+    #[serde(default, deserialize_with = "no_null::given")]
     pub origin: Option<Vec<Origin>>,
 }
 

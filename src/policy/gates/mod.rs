@@ -4,7 +4,6 @@
 
 mod answer;
 mod installation;
-mod no_null;
 mod read;
 mod rules;
 mod spec;
@@ -15,7 +14,8 @@ use std::borrow::Cow;
 use super::file::PolicyFile;
 use super::probe::name_of;
 use super::{
-    Judge, Memo, Outcome, Outline, Policy, Probe, Rule, RuleId, Ruling, Sheet, TermId, TermKind,
+    Judge, Memo, Outcome, Outline, Policy, Probe, Rule, RuleId, Ruling, Sheet, Stake, TermId,
+    TermKind,
 };
 use crate::document::LoadError;
 use crate::proof::{Event, EventKind, Run, Value};
@@ -64,12 +64,19 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
     let rules = Reason::ALL.map(|reason| {
         rules::rule_for(reason, &spec, &installation, &terms).map(|rule| outline.rule(rule))
     });
+    let user = Binding::new(&spec.bind.user, &mut outline);
+    let by_user = [Reason::GroupRestricted, Reason::RequiresAdmin];
+    if let Some((_, term)) = user.0
+        && by_user.iter().any(|it| rules[*it as usize].is_some())
+    {
+        outline.require(term, Stake::Actor);
+    }
     let unknown_configuration = Rule::implicit("(unknown configuration)")
         .because("the run names no configuration of this installation; see `bind`");
     Ok(Box::new(Gates {
         unknown_configuration: outline.rule(unknown_configuration),
         configuration: Binding::new(&spec.bind.configuration, &mut outline),
-        user: Binding::new(&spec.bind.user, &mut outline),
+        user,
         outline,
         installation,
         terms,

@@ -1,7 +1,7 @@
 //! Reads a gates file, and checks that the names in it refer to something.
 
-use super::no_null::NoNull;
 use super::spec::GatesFile;
+use crate::document::no_null::NoNull;
 use crate::document::{BareScalars, Document, LoadError, Located};
 use crate::policy::file::PolicyFile;
 use crate::text::did_you_mean;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::answer::{Answer, GateOutcome, Reason};
 use super::installation::{Installation, ReadyConfiguration, RegisteredTool};
 use super::spec::{GatesFile, User, Zone};
-use crate::policy::{Outline, Rule, TermId, TermKind};
+use crate::policy::{Outline, Rule, Stake, TermId, TermKind};
 
 /// The terms that one installation's rules depend on.
 pub(super) struct Terms {
@@ -20,8 +20,15 @@ impl Terms {
     pub fn new(spec: &GatesFile, outline: &mut Outline) -> Self {
         let groups = spec.disabled_tool_groups.iter().map(|group| &group.value);
         let selector = |group| format!("group:{group}");
-        let disabled_groups =
-            groups.map(|group| outline.term(TermKind::Selector, &selector(group))).collect();
+        let disabled_groups = groups.map(|group| {
+            let term = outline.term(TermKind::Selector, &selector(group));
+            // A group that no tool is in is misspelt, and the others must not make up for it.
+            if spec.tools.values().all(|tool| tool.group != *group) {
+                outline.require(term, Stake::EmptyGroup);
+            }
+            term
+        });
+        let disabled_groups = disabled_groups.collect();
         let tools = spec.tools.iter().map(|(name, tool)| {
             let group = outline.find_term(TermKind::Selector, &selector(&tool.group));
             (outline.term(TermKind::Subject, &format!("tool:{name}")), group)
@@ -62,9 +69,6 @@ pub(super) fn rule_for(
             let (names, mut any_of) = by_tool(|tool| tool.is_disabled);
             any_of.extend(&terms.disabled_groups);
             needs.push(any_of);
-            // A group that no tool is in is misspelt, and the other groups must not make up for it.
-            let is_empty = |group: &&TermId| terms.tools.iter().all(|(_, of)| *of != Some(**group));
-            needs.extend(terms.disabled_groups.iter().filter(is_empty).map(|group| vec![*group]));
             json!(names)
         }
         Reason::RequiresAdmin => {

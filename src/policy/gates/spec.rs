@@ -6,8 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::no_null;
-use crate::document::Located;
+use crate::document::{Located, no_null};
 
 /// An installation of nr-llm, whose five gates decide each tool call.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,5 @@
-//! Refuses a null anywhere in a file. Serde would take it for an absent value, which for a gate
-//! is often the looser meaning.
+//! Refuses a null where leaving the key out has a looser or a wider meaning. Serde would take the
+//! two for the same, and in YAML a list whose items are all commented out is a null.
 
 use std::fmt;
 
@@ -8,8 +8,17 @@ use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+const PROBLEM: &str = "this is null or empty; give a value, or leave the key out";
+
+/// Reads a field that may be left out, but may not be null.
+pub(crate) fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    field: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(field)?.ok_or_else(|| D::Error::custom(PROBLEM))
+}
+
 /// Tells editors the same: takes the null out of each optional field of a struct's schema.
-pub(super) fn in_schema(schema: &mut Schema) {
+pub(crate) fn in_schema(schema: &mut Schema) {
     let fields = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter();
     for field in fields.flat_map(|fields| fields.values_mut()).filter_map(Value::as_object_mut) {
         field.retain(|_, value| !value.is_null());
@@ -22,7 +31,7 @@ pub(super) fn in_schema(schema: &mut Schema) {
 }
 
 /// Any value that neither is nor holds a null.
-pub(super) struct NoNull;
+pub(crate) struct NoNull;
 
 impl<'de> Deserialize<'de> for NoNull {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -38,7 +47,7 @@ impl<'de> Visitor<'de> for NoNull {
     }
 
     fn visit_unit<E: Error>(self) -> Result<Self, E> {
-        Err(E::custom("this is null or empty; give a value, or leave the key out"))
+        Err(E::custom(PROBLEM))
     }
 
     fn visit_bool<E>(self, _: bool) -> Result<Self, E> {
