@@ -131,7 +131,7 @@ pub fn kinds(bench: &Workbench) {
 
 pub fn commands(bench: &Workbench) {
     let run = |line: &str, times, expected: &str| {
-        Cost::median(times, || {
+        Cost::best(times, || {
             let (cost, output) = meter::run(bench.scratch.command(line), 0);
             assert!(output.contains(expected), "{line}: {output:.2000}");
             cost
@@ -154,6 +154,6 @@ pub fn commands(bench: &Workbench) {
         ("`verify`", format!("verify {many}"), "20,000"),
         ("`plan --format jsonl`", format!("plan {many} {EIGHT} --format jsonl"), "newlyDenied"),
     ] {
-        table::cost(work, run(&line, 3, expected).per(TYPICAL_COUNT), Target::None);
+        table::cost(work, run(&line, 5, expected).per(TYPICAL_COUNT), Target::None);
     }
 }

@@ -27,11 +27,11 @@ impl Cost {
         Self { cpu, wall: micros(start.elapsed()), v: v_before.midpoint(v()) }
     }
 
-    /// The median of several measurements, field by field.
-    pub fn median(times: usize, measure: impl FnMut() -> Self) -> Self {
+    /// The least of several measurements, field by field. Other work on the host only adds time.
+    pub fn best(times: usize, measure: impl FnMut() -> Self) -> Self {
         let costs: Vec<Self> = std::iter::repeat_with(measure).take(times).collect();
-        let median = |field: fn(&Self) -> f64| quantile(costs.iter().map(field), 0.5);
-        Self { cpu: median(|it| it.cpu), wall: median(|it| it.wall), v: median(|it| it.v) }
+        let least = |field: fn(&Self) -> f64| quantile(costs.iter().map(field), 0.0);
+        Self { cpu: least(|it| it.cpu), wall: least(|it| it.wall), v: least(|it| it.v) }
     }
 
     pub fn per(self, count: usize) -> Self {

@@ -55,7 +55,8 @@ impl Workbench {
             file.write_all(&proof.bytes).unwrap();
         }
         file.write_all(end.as_bytes()).unwrap();
-        file.flush().unwrap();
+        // Otherwise the kernel would be writing it out during the measurement.
+        file.into_inner().unwrap().sync_all().unwrap();
         input
     }
 
@@ -90,6 +91,6 @@ impl Workbench {
             input.truth.check(&serde_json::from_str(&report).unwrap());
             cost
         };
-        Cost::median(3, measure).per(input.truth.records)
+        Cost::best(9, measure).per(input.truth.records)
     }
 }

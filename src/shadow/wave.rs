@@ -72,16 +72,17 @@ pub(crate) struct Wave {
 }
 
 impl Default for Wave {
-    /// As many records as keep every core busy for a few milliseconds.
+    /// A wave for as many records as keep every core busy for a few milliseconds.
     fn default() -> Self {
-        Self::of_batches(BATCHES_PER_THREAD * rayon::current_num_threads())
+        let max_batches = BATCHES_PER_THREAD * rayon::current_num_threads();
+        Self { bytes: Vec::new(), records: Vec::new(), max_batches }
     }
 }
 
 impl Wave {
     pub fn of_batches(max_batches: usize) -> Self {
-        // The last record may go past the size of a batch.
-        let bytes = Vec::with_capacity(BATCH_BYTES + BATCH_BYTES / 4);
+        // The last record goes past the size of a batch.
+        let bytes = Vec::with_capacity(max_batches * BATCH_BYTES + BATCH_BYTES / 4);
         Self { bytes, records: Vec::with_capacity(BATCH_RECORDS), max_batches }
     }
 
