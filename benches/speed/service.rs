@@ -116,6 +116,8 @@ pub fn costs(bench: &Workbench) {
     table::figure(work, latency_ms(&mut stream, &instance), "ms", Target::AtMost(250.0));
     stream.truth.check(&instance.caught_up());
 
+    // Until the next checkpoint, there is still work left from the traffic.
+    sleep(Duration::from_secs(10));
     let idle = Cost::of(|| {
         let before = cpu_so_far(instance.pid());
         sleep(Duration::from_secs(10));
