@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -15,6 +15,9 @@ use super::error::{
 };
 use crate::shadow::{Place, Wave};
 use crate::state::{PartitionId, Start};
+
+/// librdkafka hands over a fetch one partition at a time. This is long enough for all of them.
+const LINGER: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy)]
 pub(super) enum Pace {
@@ -155,13 +158,18 @@ impl Reader {
     pub fn fill(
         &self,
         wave: &mut Wave,
-        mut timeout: Duration,
+        timeout: Duration,
         mut is_wanted: impl FnMut(&Place, Option<i64>) -> bool,
     ) -> Result<(), ReadError> {
         let mut topic: Arc<str> = Arc::default();
+        let mut first_came = None::<Instant>;
+        let wait = |first: Option<Instant>| {
+            first.map_or(timeout, |first| LINGER.saturating_sub(first.elapsed()))
+        };
         while !wave.is_full()
-            && let Some(message) = self.next(std::mem::take(&mut timeout))?
+            && let Some(message) = self.next(wait(first_came))?
         {
+            first_came.get_or_insert_with(Instant::now);
             if *topic != *message.topic() {
                 topic = message.topic().into();
             }

@@ -73,6 +73,9 @@ pub(crate) fn evaluate<G: Copy + Ord + Send + Sync>(
             slice.count(lineup, |index| is_wanted(group, index), with_findings);
         Counted { group, tallies, findings }
     };
-    let counted = slices.into_par_iter().with_max_len(1).map(count).collect();
+    let counted = match wave.is_worth_sharing() {
+        true => slices.into_par_iter().with_max_len(1).map(count).collect(),
+        false => slices.into_iter().map(count).collect(),
+    };
     Evaluation { counted, verifying, judging: start.elapsed() - verifying }
 }

@@ -14,6 +14,8 @@ const BATCH_BYTES: usize = 768 << 10;
 const BATCH_RECORDS: usize = 192;
 /// With several batches for each thread, no thread waits long for the last one.
 const BATCHES_PER_THREAD: usize = 6;
+/// A little more than one fetch from Kafka.
+const BATCHES_FOR_ONE_THREAD: usize = 3;
 
 /// Where a record can be found again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -122,12 +124,21 @@ impl Wave {
         verifier.verify(records.iter().map(|record| self.bytes(record)))
     }
 
+    /// Waking other cores costs more than it saves while one keeps up. Once it does not, waves grow.
+    pub(super) fn is_worth_sharing(&self) -> bool {
+        self.len_in_batches() > BATCHES_FOR_ONE_THREAD
+    }
+
+    fn len_in_batches(&self) -> usize {
+        self.bytes.len().div_ceil(BATCH_BYTES).max(self.records.len().div_ceil(BATCH_RECORDS))
+    }
+
     /// The records in order, in even shares for the threads.
     pub(super) fn batches(&self) -> Vec<&[Record]> {
-        let needed =
-            self.bytes.len().div_ceil(BATCH_BYTES).max(self.records.len().div_ceil(BATCH_RECORDS));
-        let count =
-            if needed > 1 { needed.next_multiple_of(rayon::current_num_threads()) } else { 1 };
+        let count = match self.is_worth_sharing() {
+            true => self.len_in_batches().next_multiple_of(rayon::current_num_threads()),
+            false => 1,
+        };
         // A record costs its signature check, which takes about as long as this many bytes do.
         let cost = |record: &Record| record.bytes.len() + (6 << 10);
         let share = self.records.iter().map(cost).sum::<usize>().div_ceil(count);
