@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rejection::{Code, Rejection};
 use crate::digest::Digest;
-use crate::document::{Document, LoadError, Located};
+use crate::document::{Document, LoadError, Located, no_null};
 use crate::pattern::Pattern;
 
 /// The public keys that proofs are checked against.
@@ -43,6 +43,7 @@ struct Root {
     _label: Option<String>,
     not_before: Option<EpochMs>,
     not_after: Option<EpochMs>,
+    #[serde(default, deserialize_with = "no_null::given")]
     agents: Option<Vec<Pattern>>,
 }
 

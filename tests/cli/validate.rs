@@ -300,3 +300,14 @@ fn no_error_or_warning_quotes_a_tokens_signature() {
         assert!(said.contains(":1: ") && !said.contains("CANARY"), "{text}: {said}");
     }
 }
+
+#[test]
+fn a_key_whose_agents_are_null_is_not_trusted_for_every_agent() {
+    let (scratch, mut root) = (Scratch::new(), crate::support::signer().trust_root());
+    root["agents"] = serde_json::Value::Null;
+    scratch.write("roots.json", format!("[{root}]"));
+
+    let ran = scratch.run("validate --trust-roots roots.json");
+
+    assert!(ran.code == Some(2) && ran.err.contains("this is null"), "{ran:?}");
+}
