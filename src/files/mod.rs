@@ -2,14 +2,16 @@
 //!
 //! Whatever cannot be read becomes a rejected record, so damaged input never passes for complete.
 
+mod cursor;
 mod ledger;
 mod split;
 mod walk;
 mod watch;
 mod waves;
 
+pub(crate) use cursor::key;
 pub(crate) use walk::is_hidden;
-pub(crate) use watch::{Outlet, Watch, key};
+pub(crate) use watch::{Outlet, Watch};
 pub(crate) use waves::Waves;
 
 #[cfg(test)]

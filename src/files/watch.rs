@@ -1,8 +1,7 @@
 //! Follows a folder, and hands over each record that is new in it.
 //!
-//! Whether a file is still being written is told from its content, never from a pause: the last
-//! record of a file waits until it is a whole proof. The folder is polled, which works on network
-//! volumes too, and makes a start after a crash the same as any other look.
+//! The folder is polled, which works on network volumes too, and makes a start after a crash the
+//! same as any other look.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -10,12 +9,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::cursor::Cursor;
 use super::ledger::{Entry, Ledger, Prefix, Stamp};
-use super::split::{Flaw, Records};
+use super::split::Records;
 use super::walk::walk;
 use crate::digest::Digest;
 use crate::document::LoadError;
-use crate::proof::{Code, Rejection, Verifier};
+use crate::proof::Verifier;
 use crate::text::Inert;
 
 /// A crash repeats at most this many files.
@@ -32,13 +32,6 @@ pub(crate) trait Outlet {
 
     /// Waits until all of the records are stored, or says why they are not.
     fn confirm(&mut self, receipt: &Self::Receipt) -> Result<(), String>;
-}
-
-/// The `proofId` of `record`, by which its copies meet in one partition.
-pub(crate) fn key(verifier: &Verifier, record: &[u8]) -> Result<String, Rejection> {
-    let batch = verifier.verify([record]);
-    let result = batch.results().next().expect("each record has a result");
-    result.map(|run| run.proof_id().into_owned()).map_err(Rejection::clone)
 }
 
 pub(crate) struct Watch {
@@ -151,7 +144,7 @@ impl Watch {
     /// Sends the records of a file that were not sent before. Returns all that are sent now, and why
     /// the rest is not, if there is a rest.
     fn send(
-        &mut self,
+        &self,
         found: &Found,
         send: &mut dyn FnMut(&str, &[u8]),
     ) -> (Prefix, Result<(), String>) {
@@ -166,95 +159,12 @@ impl Watch {
             };
             let mut records = Records::new(file, self.verifier.limits().max_bytes);
             let known = |first| self.ledger.sent(&found.file, first).filter(|_| may_skip);
-            let mut cursor = Cursor {
-                path: &found.path,
-                verifier: &self.verifier,
-                send,
-                sent: Prefix::default(),
-                held: None,
-            };
+            let mut cursor = Cursor::new(&found.path, &self.verifier, send);
             match cursor.read(&mut records, known) {
                 Some(rest) => return (cursor.sent, rest),
                 None => may_skip = false,
             }
         }
-    }
-}
-
-/// One reading of one file.
-struct Cursor<'a> {
-    path: &'a Path,
-    verifier: &'a Verifier,
-    send: &'a mut dyn FnMut(&str, &[u8]),
-    sent: Prefix,
-    held: Option<Held>,
-}
-
-/// A bad record, which may yet turn out to be half of a good one.
-struct Held {
-    line: u64,
-    /// Absent if it is too large.
-    bytes: Option<Vec<u8>>,
-    reason: String,
-}
-
-impl Cursor<'_> {
-    /// `None`, with nothing sent, if the file no longer starts with what is `known` to be sent.
-    fn read(
-        &mut self,
-        records: &mut Records,
-        known: impl Fn([u8; 16]) -> Option<Prefix>,
-    ) -> Option<Result<(), String>> {
-        let mut to_skip = None;
-        while let Some((line, record)) = records.next() {
-            let bytes = match record {
-                Ok(bytes) => Some(bytes),
-                Err(Flaw::TooLarge) => None,
-                Err(flaw) => return to_skip.is_none().then(|| Err(flaw.to_string())),
-            };
-            let with_this = self.sent.and(bytes.unwrap_or_default());
-            if self.sent.records == 0 && self.held.is_none() {
-                to_skip = known(with_this.first);
-            }
-            if let Some(known) = to_skip {
-                self.sent = with_this;
-                to_skip.take_if(|_| known == with_this);
-            } else {
-                self.release();
-                self.offer(line, bytes);
-            }
-        }
-        to_skip.is_none().then(|| self.held.take().map_or(Ok(()), |held| Err(held.reason)))
-    }
-
-    fn offer(&mut self, line: u64, bytes: Option<&[u8]>) {
-        let reason = match bytes.map(|bytes| (bytes, key(self.verifier, bytes))) {
-            Some((bytes, Ok(key))) => return self.pass(&key, bytes),
-            // This verdict is reached only at the end of a whole value.
-            Some((bytes, Err(rejection))) if rejection.code == Code::UnsupportedVersion => {
-                return self.pass("", bytes);
-            }
-            Some((_, Err(rejection))) => rejection.reason.into_owned(),
-            None => Flaw::TooLarge.to_string(),
-        };
-        self.held = Some(Held { line, bytes: bytes.map(<[u8]>::to_vec), reason });
-    }
-
-    /// Another record follows the one that is held, so that one will not get better. The service is
-    /// to count it as rejected.
-    fn release(&mut self) {
-        let Some(Held { line, bytes, reason }) = self.held.take() else { return };
-        let fate = if bytes.is_some() { "is no proof" } else { "is left out" };
-        tracing::warn!("{}:{line} {fate}: {reason}", Inert(&self.path.to_string_lossy()));
-        match bytes {
-            Some(bytes) => self.pass("", &bytes),
-            None => self.sent = self.sent.and(&[]),
-        }
-    }
-
-    fn pass(&mut self, key: &str, bytes: &[u8]) {
-        (self.send)(key, bytes);
-        self.sent = self.sent.and(bytes);
     }
 }
 

@@ -1,6 +1,5 @@
 //! The storage behind a batch of runs: a few flat buffers that all of its records share.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -9,28 +8,12 @@ use smol_str::SmolStr;
 use super::canonical::{Canonical, Data};
 use super::envelope::Envelope;
 use super::escape::{escape, unescape};
+use super::identity::{AgentTag, RunId};
+use super::kind::EventKind;
 use super::names::{Names, Symbol};
 use super::rejection::Rejection;
-use super::run::{Event, EventKind, Run};
-use super::signature;
 use super::token::Text;
 use super::value::Value;
-
-/// What makes two proofs the same run: 96 bits of the BLAKE3 hash of `proofId` and `chainHead`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct RunId(pub [u8; 12]);
-
-impl RunId {
-    /// 64 of its bits, which are already spread evenly.
-    pub(crate) fn hash(self) -> u64 {
-        let [first @ .., _, _, _, _] = self.0;
-        u64::from_le_bytes(first)
-    }
-}
-
-/// 32 bits of the BLAKE3 hash of an agent's id: enough to notice that a copy names another.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct AgentTag(pub [u8; 4]);
 
 /// The outcome of verifying some records, in their order.
 #[derive(Default)]
@@ -81,23 +64,6 @@ pub(super) struct EventRow {
     pub doc_ids: OnceLock<Vec<SmolStr>>,
 }
 
-/// What a record says of itself. None of it is to be believed unless the record is genuine.
-#[derive(Clone, Debug)]
-pub struct Claims {
-    /// The proof's id.
-    pub proof_id: String,
-    /// The agent's id, which no signature covers.
-    pub agent_id: String,
-    /// The agent's version, which no signature covers.
-    pub agent_version: Option<String>,
-    /// The last event's hash.
-    pub chain_head: String,
-    /// The key that is said to have signed it.
-    pub key_id: String,
-    /// How many events there are of each type.
-    pub events: BTreeMap<String, usize>,
-}
-
 impl Batch {
     /// An empty batch that usual records of this many bytes fill without its buffers moving.
     pub(super) fn with_room_for(bytes: usize) -> Self {
@@ -116,37 +82,6 @@ impl Batch {
     /// Whether it holds none.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
-    }
-
-    /// Each record's run, or the reason why it is not one.
-    pub fn results(&self) -> impl Iterator<Item = Result<Run<'_>, &Rejection>> {
-        self.entries.iter().map(|entry| match entry {
-            Entry::Genuine(row) => Ok(Run { batch: self, row }),
-            Entry::Rejected(rejection, _) => Err(rejection),
-        })
-    }
-
-    /// What each record says of itself, where it has the shape of a proof.
-    pub fn claims(&self) -> impl Iterator<Item = Option<Claims>> {
-        self.entries.iter().map(|entry| {
-            let (Entry::Genuine(row) | Entry::Rejected(_, Some(row))) = entry else { return None };
-            let run = Run { batch: self, row };
-            let mut events = BTreeMap::new();
-            for event in run.events() {
-                *events.entry(event.type_name().to_owned()).or_default() += 1;
-            }
-            Some(Claims {
-                proof_id: run.proof_id().into_owned(),
-                agent_id: run.agent().to_owned(),
-                agent_version: row
-                    .agent_version
-                    .as_ref()
-                    .map(|span| self.string(span).into_owned()),
-                chain_head: self.string(&row.chain_head).into_owned(),
-                key_id: self.string(&row.key_id).into_owned(),
-                events,
-            })
-        })
     }
 
     #[inline]
@@ -210,16 +145,12 @@ impl Batch {
             text.extend_from_slice(bytes);
             text.len() - bytes.len()..text.len()
         };
-        // The id is taken from what the signature covers, where an unpaired surrogate is U+FFFD.
-        let signed = signature::message(&unescape(envelope.proof_id), envelope.chain_head);
         let (proof_id, chain_head) = (keep(envelope.proof_id), keep(envelope.chain_head));
         let key_id = keep(envelope.seal.key_id);
         let agent_version = envelope.agent_version.map(keep);
-        let hash = |bytes| *blake3::hash(bytes).as_bytes();
-        let (id, tag) = (hash(&signed[..]), hash(envelope.agent_id));
         RunRow {
-            id: RunId(std::array::from_fn(|at| id[at])),
-            agent_tag: AgentTag(std::array::from_fn(|at| tag[at])),
+            id: RunId::of(envelope),
+            agent_tag: AgentTag::of(envelope),
             proof_id,
             chain_head,
             key_id,
@@ -228,11 +159,6 @@ impl Batch {
             has_checks: self.events[envelope.events.clone()].iter().any(|event| event.is_check),
             events: envelope.events.clone(),
         }
-    }
-
-    #[inline]
-    pub(super) fn event<'a>(&'a self, index: usize, row: &'a EventRow) -> Event<'a> {
-        Event { batch: self, row, index }
     }
 }
 

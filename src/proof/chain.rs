@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
-use super::run::EventKind;
+use super::kind::EventKind;
 use super::token::Number;
 use super::undefined::{Guess, Spelling};
 use super::value::Value;

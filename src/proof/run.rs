@@ -3,12 +3,25 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::batch::{self, AgentTag, Batch, EventRow, RunId, RunRow};
+use super::batch::{self, Batch, Entry, EventRow, RunRow};
+use super::identity::{AgentTag, RunId};
+use super::kind::EventKind;
 use super::names::Symbol;
+use super::rejection::Rejection;
 use super::value::Value;
 
 /// The data of the `custom` event by which a producer says that it records blocked attempts too.
 const RECORDER_MARK: &[u8] = br#"{"recorder":"shadowplan/v1"}"#;
+
+impl Batch {
+    /// Each record's run, or the reason why it is not one.
+    pub fn results(&self) -> impl Iterator<Item = Result<Run<'_>, &Rejection>> {
+        self.entries.iter().map(|entry| match entry {
+            Entry::Genuine(row) => Ok(Run { batch: self, row }),
+            Entry::Rejected(rejection, _) => Err(rejection),
+        })
+    }
+}
 
 /// One agent run. The only way to get one is through a [`Verifier`](super::Verifier).
 #[derive(Clone, Copy)]
@@ -55,12 +68,16 @@ impl<'a> Run<'a> {
     /// The events, in order.
     #[inline]
     pub fn events(self) -> impl ExactSizeIterator<Item = Event<'a>> + Clone {
-        self.rows().iter().enumerate().map(move |(index, row)| self.batch.event(index, row))
+        self.rows().iter().enumerate().map(move |(index, row)| Event {
+            batch: self.batch,
+            row,
+            index,
+        })
     }
 
     /// The event at `index`.
     pub fn event(self, index: usize) -> Option<Event<'a>> {
-        self.rows().get(index).map(|row| self.batch.event(index, row))
+        self.rows().get(index).map(|row| Event { batch: self.batch, row, index })
     }
 
     /// A field of the first `agent.input` event.
@@ -86,51 +103,12 @@ impl<'a> Run<'a> {
     }
 }
 
-/// An event's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum EventKind {
-    /// `llm.call`
-    LlmCall,
-    /// `tool.call`
-    ToolCall,
-    /// `rag.retrieve`
-    RagRetrieve,
-    /// `policy.evaluated`
-    PolicyEvaluated,
-    /// `agent.input`
-    AgentInput,
-    /// `agent.output`
-    AgentOutput,
-    /// `custom`
-    Custom,
-    /// A type that the format does not define.
-    Other(Symbol),
-}
-
-impl EventKind {
-    const NAMES: [(Self, &str); 7] = [
-        (Self::LlmCall, "llm.call"),
-        (Self::ToolCall, "tool.call"),
-        (Self::RagRetrieve, "rag.retrieve"),
-        (Self::PolicyEvaluated, "policy.evaluated"),
-        (Self::AgentInput, "agent.input"),
-        (Self::AgentOutput, "agent.output"),
-        (Self::Custom, "custom"),
-    ];
-
-    /// The kind that the format defines under `name`.
-    #[inline]
-    pub(crate) fn known(name: &[u8]) -> Option<Self> {
-        Self::NAMES.iter().find(|(_, known)| known.as_bytes() == name).map(|(kind, _)| *kind)
-    }
-}
-
 /// One step of a run.
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
-    pub(super) batch: &'a Batch,
-    pub(super) row: &'a EventRow,
-    pub(super) index: usize,
+    batch: &'a Batch,
+    row: &'a EventRow,
+    index: usize,
 }
 
 impl<'a> Event<'a> {
@@ -157,10 +135,10 @@ impl<'a> Event<'a> {
 
     /// The event's type as the proof spells it.
     pub fn type_name(self) -> &'a str {
-        if let EventKind::Other(symbol) = self.kind() {
-            return self.batch.name(symbol);
+        match self.kind() {
+            EventKind::Other(symbol) => self.batch.name(symbol),
+            known => known.name(),
         }
-        EventKind::NAMES.iter().find(|(kind, _)| *kind == self.kind()).map_or("", |(_, name)| name)
     }
 
     /// `tool:<tool>`, `llm:<provider, else model>`, `rag:<store>`, or a recorded check's sink.
@@ -206,8 +184,8 @@ impl<'a> Event<'a> {
 pub struct Check<'a>(Event<'a>);
 
 impl<'a> Check<'a> {
-    /// A symbol that is the same for every label of the same
-    /// classes and origin. Absent if the check lacks its sink, classes or origin.
+    /// A symbol that is the same for every label of the same classes and origin. Absent if the check
+    /// lacks its sink, classes or origin.
     pub fn label_symbol(self) -> Option<Symbol> {
         self.0.row.label
     }

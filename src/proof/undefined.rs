@@ -4,7 +4,7 @@
 //! or null. A hash that matches proves that the signer hashed exactly that data.
 
 use super::escape::compare_keys;
-use super::run::EventKind;
+use super::kind::EventKind;
 use super::value::Value;
 
 /// An optional field: of the data itself, or of the object or objects under `parent`.

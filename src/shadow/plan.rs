@@ -100,17 +100,41 @@ mod tests {
         }
     }
 
+    /// Runs by their number and agent.
+    fn wave_of<'a>(runs: impl IntoIterator<Item = (usize, &'a str)>) -> Wave {
+        let mut wave = Wave::default();
+        for (number, agent) in runs {
+            let (proof_id, agent_id) = (number.to_string(), agent.to_owned());
+            let draft = Draft { proof_id, agent_id, time_ms: 0, events: Vec::new() };
+            let proof = Signer::new("key", [1; 32]).sign(&draft).to_string();
+            wave.push(Place::File { path: "file".into(), line: 1 }, None, proof.as_bytes());
+        }
+        wave
+    }
+
+    #[test]
+    fn the_first_copy_of_a_run_is_the_one_counted_although_a_later_wave_is_verified_sooner() {
+        let lineup = Lineup::new(Verifier::unverified(Limits::default()), None, Vec::new());
+        let long_then_short = |round: usize| {
+            let first = (0..50).map(|number| (50 * round + number, "first"));
+            [wave_of(first), wave_of([(50 * round, "edited")])]
+        };
+        let waves = Vec::from_iter((0..10).flat_map(long_then_short).map(Ok::<_, ()>));
+
+        let figures = plan(&lineup, waves.into_iter(), false, |_, _| Ok(())).unwrap();
+
+        let total = &figures[0].total;
+        assert_eq!((total.evidence.verified, total.evidence.conflicts), (500, 10));
+        assert_eq!(Vec::from_iter(total.detail().agents.keys().map(|it| &**it)), ["first"]);
+    }
+
     #[test]
     fn a_policy_that_panics_is_suspended_and_the_stream_goes_on() {
         let policy = Policy::custom("faulty", Panics(Outline::new(&"faulty")));
         let lineup = Lineup::new(Verifier::unverified(Limits::default()), None, vec![policy]);
-        let draft =
-            Draft { proof_id: "1".into(), agent_id: "a".into(), time_ms: 0, events: Vec::new() };
-        let proof = Signer::new("key", [1; 32]).sign(&draft).to_string();
-        let mut wave = Wave::default();
-        wave.push(Place::File { path: "file".into(), line: 1 }, None, proof.as_bytes());
-
-        let figures = plan(&lineup, [Ok::<_, ()>(wave)].into_iter(), false, |_, _| Ok(())).unwrap();
+        let figures =
+            plan(&lineup, [Ok::<_, ()>(wave_of([(1, "a")]))].into_iter(), false, |_, _| Ok(()))
+                .unwrap();
 
         let runs: Vec<u64> = figures.iter().map(|figures| figures.total.counts.runs).collect();
         assert_eq!((runs, lineup.candidates()[0].is_suspended()), (vec![1, 0], true));

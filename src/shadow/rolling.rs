@@ -5,78 +5,15 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Merge, merge_fields};
 use super::settled::Settled;
 use super::tally::Tally;
-use crate::period::Period;
+use super::windows::{Windows, bucket_start};
 
 /// The names that each breakdown of a bucket keeps.
 const NAMES_PER_BUCKET: usize = 64;
-
-/// One to six lengths of time, each from 30s to 60d.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "Vec<Period>")]
-pub(crate) struct Windows(Vec<Period>);
-
-impl Default for Windows {
-    fn default() -> Self {
-        Self(vec![Period::minutes(5), Period::hours(1), Period::hours(24), Period::days(7)])
-    }
-}
-
-impl TryFrom<Vec<Period>> for Windows {
-    type Error = &'static str;
-
-    fn try_from(mut lengths: Vec<Period>) -> Result<Self, Self::Error> {
-        lengths.sort();
-        lengths.dedup();
-        let is_in_range = |length| (Period::seconds(30)..=Period::days(60)).contains(length);
-        if (1..=6).contains(&lengths.len()) && lengths.iter().all(is_in_range) {
-            Ok(Self(lengths))
-        } else {
-            Err("give one to six windows, each from 30s to 60d")
-        }
-    }
-}
-
-impl Windows {
-    /// The shortest first.
-    pub fn lengths(&self) -> &[Period] {
-        &self.0
-    }
-
-    pub fn longest(&self) -> Period {
-        self.0[self.0.len() - 1]
-    }
-
-    /// The width of a window's buckets, which is its precision.
-    pub fn bucket(window: Period) -> Period {
-        let seconds = [1, 2, 5, 10, 15, 30].map(Period::seconds);
-        let minutes = [1, 2, 5, 10, 15, 30].map(Period::minutes);
-        let hours = [1, 2, 3, 6, 12, 24].map(Period::hours);
-        let mut round_widths = seconds.into_iter().chain(minutes).chain(hours);
-        round_widths.find(|width| width.ms() * 30 >= window.ms()).unwrap_or(Period::days(2))
-    }
-
-    /// The earliest time that a window holds.
-    pub fn start_ms(window: Period, now_ms: i64) -> i64 {
-        bucket_start(window, now_ms - window.ms())
-    }
-
-    /// A time that falls in the same buckets as `time_ms`, and is shared by as many other times as
-    /// possible. `None` if no window holds it.
-    pub fn cell(&self, time_ms: i64, now_ms: i64) -> Option<i64> {
-        let holding = self.0.iter().filter(|window| time_ms >= Self::start_ms(**window, now_ms));
-        holding.map(|window| bucket_start(*window, time_ms)).max()
-    }
-}
-
-fn bucket_start(window: Period, time_ms: i64) -> i64 {
-    time_ms - time_ms.rem_euclid(Windows::bucket(window).ms())
-}
 
 /// Everything that was ever counted, and the recent part of it by time. Checkpoints store this by
 /// the order of its fields.
@@ -114,8 +51,8 @@ impl Rolling {
         self.total.merge(tally);
         self.total.cap(NAMES_PER_BUCKET);
         let Some(time_ms) = cell else { return self.too_old_runs += tally.counts.runs };
-        self.rings.resize_with(windows.0.len(), BTreeMap::new);
-        for (index, (window, ring)) in windows.0.iter().zip(&mut self.rings).enumerate() {
+        self.rings.resize_with(windows.lengths().len(), BTreeMap::new);
+        for (index, (window, ring)) in windows.lengths().iter().zip(&mut self.rings).enumerate() {
             let start = Windows::start_ms(*window, now_ms);
             while let Some(expired) = ring.first_entry().filter(|oldest| *oldest.key() < start) {
                 self.settled.forget(index, expired.remove_entry().0);
@@ -138,8 +75,8 @@ impl Rolling {
     pub fn add_to(&self, figures: &mut Figures, windows: &Windows, now_ms: i64) {
         figures.total.merge(&self.total);
         figures.too_old_runs += self.too_old_runs;
-        figures.windows.resize_with(windows.0.len(), Tally::default);
-        let rings = windows.0.iter().zip(&self.rings).enumerate();
+        figures.windows.resize_with(windows.lengths().len(), Tally::default);
+        let rings = windows.lengths().iter().zip(&self.rings).enumerate();
         for (sum, (index, (window, ring))) in figures.windows.iter_mut().zip(rings) {
             self.settled.add_to(sum, index, ring, Windows::start_ms(*window, now_ms));
         }
@@ -152,7 +89,7 @@ impl Rolling {
         index: usize,
         now_ms: i64,
     ) -> impl Iterator<Item = (i64, &Tally)> + use<'_> {
-        let ring = self.rings.get(index).zip(windows.0.get(index));
+        let ring = self.rings.get(index).zip(windows.lengths().get(index));
         let buckets = ring.map(|(ring, window)| ring.range(Windows::start_ms(*window, now_ms)..));
         buckets.into_iter().flatten().map(|(start, bucket)| (*start, bucket))
     }

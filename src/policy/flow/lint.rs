@@ -2,13 +2,13 @@
 
 use super::label::Origin;
 use super::spec::{Conditions, Labelling, RuleSpec, Rules};
-use crate::document::LoadError;
+use crate::document::{LoadError, Located};
 use crate::pattern::Pattern;
 
 pub(super) fn warnings(rules: &Rules, labelling: &Labelling) -> Vec<LoadError> {
     let assigned: Vec<&String> = labelling.assigned_classes().collect();
 
-    let warning = |(index, rule): (usize, &crate::document::Located<RuleSpec>)| {
+    let warning = |(index, rule): (usize, &Located<RuleSpec>)| {
         let RuleSpec { name, deny, .. } = &rule.value;
         let warn = |why: String| rules.document.error_at(rule.at, format!("rule `{name}` {why}"));
         if deny.has_any_class.as_ref().is_some_and(Vec::is_empty)

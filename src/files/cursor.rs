@@ -1,0 +1,103 @@
+//! Reads a watched file, and sends the records that are new in it.
+//!
+//! Whether the file is still being written is told from its content, never from a pause: its last
+//! record waits until it is a whole proof.
+
+use std::path::Path;
+
+use super::ledger::Prefix;
+use super::split::{Flaw, Records};
+use crate::proof::{Code, Rejection, Verifier};
+use crate::text::Inert;
+
+/// The `proofId` of `record`, by which its copies meet in one partition.
+pub(crate) fn key(verifier: &Verifier, record: &[u8]) -> Result<String, Rejection> {
+    let batch = verifier.verify([record]);
+    let result = batch.results().next().expect("each record has a result");
+    result.map(|run| run.proof_id().into_owned()).map_err(Rejection::clone)
+}
+
+/// One reading of one file.
+pub(super) struct Cursor<'a> {
+    path: &'a Path,
+    verifier: &'a Verifier,
+    send: &'a mut dyn FnMut(&str, &[u8]),
+    pub sent: Prefix,
+    held: Option<Held>,
+}
+
+/// A bad record, which may yet turn out to be half of a good one.
+struct Held {
+    line: u64,
+    /// Absent if it is too large.
+    bytes: Option<Vec<u8>>,
+    reason: String,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(
+        path: &'a Path,
+        verifier: &'a Verifier,
+        send: &'a mut dyn FnMut(&str, &[u8]),
+    ) -> Self {
+        Self { path, verifier, send, sent: Prefix::default(), held: None }
+    }
+
+    /// `None`, with nothing sent, if the file no longer starts with what is `known` to be sent.
+    pub fn read(
+        &mut self,
+        records: &mut Records,
+        known: impl Fn([u8; 16]) -> Option<Prefix>,
+    ) -> Option<Result<(), String>> {
+        let mut to_skip = None;
+        while let Some((line, record)) = records.next() {
+            let bytes = match record {
+                Ok(bytes) => Some(bytes),
+                Err(Flaw::TooLarge) => None,
+                Err(flaw) => return to_skip.is_none().then(|| Err(flaw.to_string())),
+            };
+            let with_this = self.sent.and(bytes.unwrap_or_default());
+            if self.sent.records == 0 && self.held.is_none() {
+                to_skip = known(with_this.first);
+            }
+            if let Some(known) = to_skip {
+                self.sent = with_this;
+                to_skip.take_if(|_| known == with_this);
+            } else {
+                self.release();
+                self.offer(line, bytes);
+            }
+        }
+        to_skip.is_none().then(|| self.held.take().map_or(Ok(()), |held| Err(held.reason)))
+    }
+
+    fn offer(&mut self, line: u64, bytes: Option<&[u8]>) {
+        let reason = match bytes.map(|bytes| (bytes, key(self.verifier, bytes))) {
+            Some((bytes, Ok(key))) => return self.pass(&key, bytes),
+            // This verdict is reached only at the end of a whole value.
+            Some((bytes, Err(rejection))) if rejection.code == Code::UnsupportedVersion => {
+                return self.pass("", bytes);
+            }
+            Some((_, Err(rejection))) => rejection.reason.into_owned(),
+            None => Flaw::TooLarge.to_string(),
+        };
+        self.held = Some(Held { line, bytes: bytes.map(<[u8]>::to_vec), reason });
+    }
+
+    /// Another record follows the one that is held, so that one will not get better. The service is
+    /// to count it as rejected.
+    fn release(&mut self) {
+        let Some(Held { line, bytes, reason }) = self.held.take() else { return };
+        let fate = if bytes.is_some() { "is no proof" } else { "is left out" };
+        tracing::warn!("{}:{line} {fate}: {reason}", Inert(&self.path.to_string_lossy()));
+        match bytes {
+            Some(bytes) => self.pass("", &bytes),
+            None => self.sent = self.sent.and(&[]),
+        }
+    }
+
+    fn pass(&mut self, key: &str, bytes: &[u8]) {
+        (self.send)(key, bytes);
+        self.sent = self.sent.and(bytes);
+    }
+}
