@@ -98,6 +98,7 @@ fn a_secret_in_a_run_reaches_no_output() {
     let receivers = ["webhook", "slack", "alertmanager"].map(|kind| (kind, Inbox::open()));
     site.candidate("flow", EGRESS_ONLY);
     site.candidate("rego", "kind: rego\nfiles: [../quoting.rego]\nentrypoint: data.agents.deny");
+    site.candidate("gates", "kind: gates\nmodels: {m: {}}\nconfigurations: {support: {model: m}}");
     site.scratch.write("quoting.rego", QUOTING);
     site.configure(|config| {
         config["kafka"]["findingsTopic"] = findings.as_str().into();
