@@ -143,6 +143,11 @@ configurations: {support: {model: any}}";
         let total = &plan["candidates"][0]["total"];
         assert_eq!([&total["allowed"], &total["denied"], &total["observed"]], wanted);
     }
+
+    scratch.write("other.yaml", text);
+    scratch.write("both.yaml", "kind: all\nof: [gates.yaml, other.yaml]");
+    let plan = plan(&scratch, "--candidate both.yaml", &[vec![tool("read_log")]]).json();
+    assert_eq!(plan["candidates"][0]["total"]["observed"], 1, "one point, however many parts");
 }
 
 #[test]
