@@ -107,7 +107,9 @@ impl Policy {
     /// Changes whenever an assessment against the same baseline could, so with a limit too.
     pub(crate) fn version(&self) -> Digest {
         let caps: Vec<_> = self.intent.expected.iter().map(|entry| entry.max_share).collect();
-        Digest::of(&(self.digest(), self.intent.digest(), caps, &self.intent.criteria))
+        let unjudged: Vec<_> =
+            self.outline.unjudged.iter().filter_map(|it| it.restriction).collect();
+        Digest::of(&(self.digest(), self.intent.digest(), caps, &self.intent.criteria, unjudged))
     }
 
     /// Equal for two rules that deny the same points, whatever policies they stand in.

@@ -12,7 +12,7 @@ use crate::shadow::{Candidate, Lineup, Windows};
 
 /// Raise this with any change that makes the same records and policies give other counts. Stored
 /// counts are then dropped and backfilled.
-const EVALUATOR_VERSION: u32 = 1;
+const EVALUATOR_VERSION: u32 = 2;
 
 // Within these, a checkpoint can always be folded until it fits in a Kafka record.
 pub(super) const MAX_RULES: usize = 1000;
@@ -31,6 +31,15 @@ pub(crate) struct Terms {
 impl Terms {
     /// Fails, in words, if the lineup is too large for checkpoints.
     pub fn new(lineup: Lineup, windows: Windows, horizon: u32) -> Result<Self, String> {
+        Self::of_evaluator(EVALUATOR_VERSION, lineup, windows, horizon)
+    }
+
+    pub(super) fn of_evaluator(
+        version: u32,
+        lineup: Lineup,
+        windows: Windows,
+        horizon: u32,
+    ) -> Result<Self, String> {
         let keys = lineup.verifier.roots().map(|roots| roots.digests()).unwrap_or_default();
         if keys.len() > MAX_KEYS {
             return Err(format!("the service takes at most {MAX_KEYS} trusted keys"));
@@ -45,8 +54,7 @@ impl Terms {
                 "`{name}` has more than {MAX_RULES} rules or {MAX_TERMS} names; split it"
             ));
         }
-        let settings =
-            Digest::of(&(EVALUATOR_VERSION, &windows, horizon, lineup.verifier.limits()));
+        let settings = Digest::of(&(version, &windows, horizon, lineup.verifier.limits()));
         let basis = Arc::new(Basis { settings, keys });
         Ok(Self { lineup: Arc::new(lineup), windows, horizon: horizon.into(), basis })
     }

@@ -266,3 +266,51 @@ fn a_classifier_that_cannot_match_is_not_covered_for_by_another() {
     trial.passes(&policy("type: rag.retrieve, label: {}"));
     trial.passes(&policy("data: {tenantId: a}, label: {}"));
 }
+
+#[test]
+fn a_replayed_run_with_no_point_does_not_test_the_labelling() {
+    let mut trial = Trial::on(recorded()).against(&flow("pii"));
+    trial.runs.push(replayed()[..2].to_vec());
+
+    let text = format!("{}\ninitial: {{classes: [pii]}}", flow("pii"));
+    trial.is_held_back(&text, "unjudgedRestriction", "`initial`");
+}
+
+#[test]
+fn an_unjudged_restriction_makes_another_version() {
+    let trial = Trial::on(replayed());
+    let [plain, limited] = ["", "budget: {maxTokens: 1}"].map(|it| trial.candidate(&token(it)));
+
+    assert_eq!(plain["fingerprint"], limited["fingerprint"]);
+    assert_ne!(plain["assessment"]["version"], limited["assessment"]["version"]);
+}
+
+#[test]
+fn a_bundles_default_also_decides_the_actions_that_no_proof_holds() {
+    let with_default = |effect| {
+        let spec = "{effect: allow, actions: [{type: 'tool:call'}, {type: 'model:use'}]}";
+        let documents = format!("[{{metadata: {{name: a}}, spec: {spec}}}]");
+        format!("kind: bundle\nbundle: {{defaultEffect: {effect}, documents: {documents}}}")
+    };
+    let trial = Trial::on(replayed()).against(&with_default("deny"));
+
+    trial.is_held_back(&with_default("allow"), "unjudgedRestriction", "the default denial");
+}
+
+#[test]
+fn a_denied_call_that_ran_disagrees_unless_no_enforcer_could_have_stopped_it() {
+    let call = ("llm.call", json!({ "model": "gpt-4o", "totalTokens": 60, "outcome": "ok" }));
+    let disagreements = |calls: usize, baseline: &str| {
+        let run = [replayed()[..2].to_vec(), vec![call.clone(); calls]].concat();
+        let trial = Trial::on(run).against(baseline);
+        trial.scratch.write("flow.yaml", "kind: flow\nrules: []");
+        trial.scratch.write("calls.yaml", "kind: budget\nmaxLlmCalls: 0");
+        trial.candidate(baseline)["total"]["disagreements"].take()
+    };
+    let by_labels = "kind: flow\nrules: [{name: a, sink: '*', deny: {origin: [untrusted]}}]";
+
+    assert_eq!(disagreements(2, "kind: budget\nmaxTokens: 100"), 0);
+    assert_eq!(disagreements(3, "kind: budget\nmaxTokens: 100"), 50);
+    assert_eq!(disagreements(1, by_labels), 0);
+    assert_eq!(disagreements(1, "kind: all\nof: [flow.yaml, calls.yaml]"), 50);
+}

@@ -57,7 +57,8 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
     for (most, name, measure, unit) in counts {
         let Some(Count(most)) = most else { continue };
         let rule = Rule::named(name).because(format!("a run's limit on {unit} is {most}"));
-        let rule = outline.rule(rule.defined_by(&(name, most)));
+        let is_known_afterwards = matches!(measure, Measure::Tokens);
+        let rule = outline.rule(Rule { is_known_afterwards, ..rule.defined_by(&(name, most)) });
         limits.push(Limit { rule, measure, most: most as f64 });
     }
     if let Some(written) = &spec.max_tool_calls {
@@ -71,7 +72,8 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
         }
         Some(Located { value: most, .. }) => {
             let rule = Rule::named("maxCost").because(format!("a run may cost {}", most.0));
-            let rule = outline.rule(rule.defined_by(&("maxCost", most, &spec.prices)));
+            let rule = rule.defined_by(&("maxCost", most, &spec.prices));
+            let rule = outline.rule(Rule { is_known_afterwards: true, ..rule });
             limits.push(Limit { rule, measure: Measure::Cost, most: most.in_trillionths() });
             prices = Prices::new(&spec.prices, &mut outline);
         }

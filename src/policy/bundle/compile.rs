@@ -51,6 +51,8 @@ fn compile(
 
     let grants = named.iter().map(|(_, it)| it).filter(|it| it.effect == Effect::Allow);
     let default_denial = (spec.default_effect == Effect::Deny).then(|| {
+        let what = "the default denial of actions that proofs do not hold";
+        outline.unjudged.push(Unjudged::restriction(what, &"bundle"));
         let rule = Rule::named("(default)").because("no document allows this call");
         outline.rule(rule.defined_by(&("bundle", grants.collect::<Vec<_>>(), &principal)))
     });

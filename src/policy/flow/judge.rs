@@ -56,7 +56,6 @@ impl<'a> FlowJudge<'a> {
             }
         } else {
             sheet.label(Labels::Inferred);
-            sheet.see(self.flow.replayed);
             self.replay(run, sheet);
         }
     }
@@ -150,6 +149,7 @@ fn concerned<'a>(flow: &'a Flow, event: Event, sheet: &mut Sheet) -> Concerned<'
         certain.map_or(Label::of(Origin::of(event.kind())), |at| &conditional[at].label);
     conditional.truncate(certain.unwrap_or(usize::MAX));
     let guards = (!is_retrieval).then(|| {
+        sheet.see(flow.replayed);
         let renamed = flow.sinks.iter().find(|(selector, _)| selector.matches(subject, sheet));
         guards(flow, renamed.map_or(subject, |(_, sink)| sink), sheet)
     });

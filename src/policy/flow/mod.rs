@@ -31,7 +31,7 @@ struct Flow {
     /// A subject's pattern, and the sink that such a subject stands for.
     sinks: Vec<(Selector, String)>,
     unusable_check: RuleId,
-    /// The sign that some run was replayed.
+    /// The sign that some point was judged by inferred labels.
     replayed: TermId,
 }
 

@@ -44,7 +44,7 @@ fn secret(text: &str) -> Secret {
 fn fixture_terms() -> Terms {
     let policy = Policy::load(format!("{FIXTURE}/candidate.yaml").as_ref()).unwrap();
     let lineup = Lineup::new(Verifier::unverified(Limits::default()), None, vec![policy]);
-    Terms::new(lineup, Windows::default(), 1 << 17).unwrap()
+    Terms::of_evaluator(1, lineup, Windows::default(), 1 << 17).unwrap()
 }
 
 /// Every later release must pass this on the same file, which is never to be written again.
