@@ -41,23 +41,24 @@ pub fn shapes(bench: &Workbench) {
 
 pub fn scaling(bench: &Workbench) {
     let typical = bench.typical();
-    let base = bench.plan(typical);
-    let many = bench.plan_with(typical, "--baseline baseline.json --candidate 64", |_| {});
+    let flags = "--baseline baseline.json --candidate 64";
+    let [many, base] = bench.beside_typical(|| bench.plan_once(typical, flags, |_| {}));
     table::ratio("64 candidates, against 8", many, base, Target::AtMost(1.5));
 
     let longer = bench.lines(Recipe::TYPICAL, 10 * TYPICAL_COUNT);
-    let times = 10.0 * bench.plan(&longer).wall / base.wall;
+    let [long, base] = bench.beside_typical(|| bench.plan_once(&longer, EIGHT, |_| {}));
+    let times = 10.0 * long.wall / base.wall;
     table::figure("Time for ten times the proofs", times, "×", Target::AtMost(10.5));
 
-    // Reading has a thread of its own, so fewer workers would still use a second core.
-    let [one, two] = ["0", "0,1"].map(|cores| {
-        bench.plan_with(typical, EIGHT, |plan| {
+    let on_cores = |cores| {
+        bench.plan_once(typical, EIGHT, |plan| {
             let mut pinned = std::process::Command::new("taskset");
             pinned.args(["-c", cores]).arg(plan.get_program()).args(plan.get_args());
             pinned.current_dir(bench.scratch.path(""));
             *plan = pinned;
         })
-    });
+    };
+    let [one, two] = Cost::best_of_each([&|| on_cores("0"), &|| on_cores("0,1")]);
     table::figure(
         "Speed on two cores, against one",
         one.wall / two.wall,
@@ -69,8 +70,8 @@ pub fn scaling(bench: &Workbench) {
 
 pub fn signatures(bench: &Workbench) {
     let plan = |recipe| bench.plan(&bench.lines(recipe, TYPICAL_COUNT));
-    let (clean, few) =
-        (bench.plan(bench.typical()), plan(Recipe { forged: 0.01, ..Recipe::TYPICAL }));
+    let forged = bench.lines(Recipe { forged: 0.01, ..Recipe::TYPICAL }, TYPICAL_COUNT);
+    let [few, clean] = bench.beside_typical(|| bench.plan_once(&forged, EIGHT, |_| {}));
     table::ratio("1% bad signatures, against none", few, clean, Target::AtMost(1.6));
     let all = plan(Recipe { forged: 1.0, ..Recipe::TYPICAL });
     table::cost("100% bad signatures", all, Target::AtMost(2.5));
@@ -80,31 +81,29 @@ pub fn signatures(bench: &Workbench) {
 
 pub fn forms(bench: &Workbench) {
     let typical = bench.typical();
-    let base = bench.plan(typical);
-    let compare = |form: &str, cost, target| {
+    let open = || File::open(bench.scratch.path(&typical.path)).unwrap();
+    let compare = |form: &str, input: Input, target| {
+        let [cost, base] =
+            bench.beside_typical(|| bench.plan_once(&input, EIGHT, |plan| _ = plan.stdin(open())));
         table::ratio(&format!("{form}, against JSON Lines"), cost, base, target);
     };
-    let file = |encode, frame| {
-        bench.plan(&bench.file(Recipe { encode, ..Recipe::TYPICAL }, TYPICAL_COUNT, frame))
-    };
+    let file =
+        |encode, frame| bench.file(Recipe { encode, ..Recipe::TYPICAL }, TYPICAL_COUNT, frame);
     let packed = file(|proof| rmp_serde::to_vec(proof).unwrap(), [""; 3]);
     compare("MessagePack", packed, Target::AtMost(1.0));
     compare("One JSON array", file(Recipe::TYPICAL.encode, ["[", ",", "]"]), Target::None);
     let indented = file(|proof| serde_json::to_vec_pretty(proof).unwrap(), ["", "\n", "\n"]);
     compare("Indented JSON", indented, Target::None);
 
-    let open = || File::open(bench.scratch.path(&typical.path)).unwrap();
-    let piped = Input { path: "-".to_owned(), ..typical.clone() };
-    let piped = bench.plan_with(&piped, EIGHT, |plan| _ = plan.stdin(open()));
-    compare("Standard input", piped, Target::None);
+    compare("Standard input", Input { path: "-".to_owned(), ..typical.clone() }, Target::None);
     let compressed = |form: &str, mut encoder: Box<dyn io::Read>| {
         io::copy(&mut encoder, &mut File::create(bench.scratch.path(form)).unwrap()).unwrap();
         let input = Input { path: form.to_owned(), ..typical.clone() };
-        compare(form, bench.plan(&input), Target::None);
+        compare(form, input, Target::None);
     };
     compressed("gzip", Box::new(GzEncoder::new(open(), flate2::Compression::fast())));
     compressed("zstd", Box::new(zstd::stream::read::Encoder::new(open(), 3).unwrap()));
-    let folder = bench.plan(&bench.folder(Recipe::TYPICAL, 100_000));
+    let folder = bench.folder(Recipe::TYPICAL, 100_000);
     compare("A folder of 100,000 files", folder, Target::None);
 }
 
@@ -121,17 +120,18 @@ pub fn kinds(bench: &Workbench) {
             _ => (bench.typical(), 32, Target::AtMost(0.033)),
         };
         let [one, many] = [1, 1 + more].map(|copies| {
-            let candidates = policies::write_examples(&bench.scratch, kind, copies);
-            bench.plan_with(input, &format!("--unverified {candidates}"), |_| {})
+            let flags = policies::write_examples(&bench.scratch, kind, copies);
+            move || bench.plan_once(input, &format!("--unverified {flags}"), |_| {})
         });
+        let [one, many] = Cost::best_of_each([&one, &many]);
         let added = Cost { cpu: many.cpu - one.cpu, ..many }.per(more);
         table::cost(&format!("One more `{kind}` candidate"), added, target);
     }
 }
 
 pub fn commands(bench: &Workbench) {
-    let run = |line: &str, times, expected: &str| {
-        Cost::best(times, || {
+    let run = |line: &str, expected: &str| {
+        Cost::best(|| {
             let (cost, output) = meter::run(bench.scratch.command(line), 0);
             assert!(output.contains(expected), "{line}: {output:.2000}");
             cost
@@ -148,12 +148,12 @@ pub fn commands(bench: &Workbench) {
         ("`explain` of one proof", format!("explain {one} {EIGHT}"), "egress-only", Target::None),
         ("`validate` of 64 policies", "validate 64".to_owned(), "relaxed-7", Target::None),
     ] {
-        table::figure(work, run(&line, 9, expected).wall / 1e3, "ms", target);
+        table::figure(work, run(&line, expected).wall / 1e3, "ms", target);
     }
     for (work, line, expected) in [
         ("`verify`", format!("verify {many}"), "20,000"),
         ("`plan --format jsonl`", format!("plan {many} {EIGHT} --format jsonl"), "newlyDenied"),
     ] {
-        table::cost(work, run(&line, 5, expected).per(TYPICAL_COUNT), Target::None);
+        table::cost(work, run(&line, expected).per(TYPICAL_COUNT), Target::None);
     }
 }

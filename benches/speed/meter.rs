@@ -9,6 +9,8 @@ use cpu_time::ThreadTime;
 use ed25519_dalek::{Signer, SigningKey, Verifier};
 use wait4::Wait4;
 
+const RUNS: usize = 9;
+
 /// What some work took, in microseconds.
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -28,10 +30,22 @@ impl Cost {
     }
 
     /// The least of several measurements, field by field. Other work on the host only adds time.
-    pub fn best(times: usize, measure: impl FnMut() -> Self) -> Self {
-        let costs: Vec<Self> = std::iter::repeat_with(measure).take(times).collect();
-        let least = |field: fn(&Self) -> f64| quantile(costs.iter().map(field), 0.0);
-        Self { cpu: least(|it| it.cpu), wall: least(|it| it.wall), v: least(|it| it.v) }
+    pub fn best(measure: impl Fn() -> Self) -> Self {
+        let [best] = Self::best_of_each([&measure]);
+        best
+    }
+
+    /// The same for figures that are to be compared. They take turns, so they meet the same host.
+    pub fn best_of_each<const N: usize>(measures: [&dyn Fn() -> Self; N]) -> [Self; N] {
+        let mut best = measures.map(|measure| measure());
+        for _ in 1..RUNS {
+            for (best, measure) in best.iter_mut().zip(measures) {
+                let Self { cpu, wall, v } = measure();
+                *best =
+                    Self { cpu: cpu.min(best.cpu), wall: wall.min(best.wall), v: v.min(best.v) };
+            }
+        }
+        best
     }
 
     pub fn per(self, count: usize) -> Self {

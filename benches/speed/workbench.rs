@@ -79,18 +79,20 @@ impl Workbench {
 
     /// The cost per proof of `plan` with a baseline and 8 candidates.
     pub fn plan(&self, input: &Input) -> Cost {
-        self.plan_with(input, EIGHT, |_| {})
+        Cost::best(|| self.plan_once(input, EIGHT, |_| {}))
     }
 
-    pub fn plan_with(&self, input: &Input, flags: &str, adjust: impl Fn(&mut Command)) -> Cost {
-        let measure = || {
-            let mut command = self.scratch.command(&format!("plan --format json {flags}"));
-            adjust(command.args([&input.path, "--trust-roots", &input.roots]));
-            // A plan over rejected records is incomplete.
-            let (cost, report) = meter::run(command, if input.truth.forged > 0 { 3 } else { 0 });
-            input.truth.check(&serde_json::from_str(&report).unwrap());
-            cost
-        };
-        Cost::best(9, measure).per(input.truth.records)
+    /// The cost that `measure` finds, and that of [`Self::plan`] on typical proofs beside it.
+    pub fn beside_typical(&self, measure: impl Fn() -> Cost) -> [Cost; 2] {
+        Cost::best_of_each([&measure, &|| self.plan_once(self.typical(), EIGHT, |_| {})])
+    }
+
+    pub fn plan_once(&self, input: &Input, flags: &str, adjust: impl Fn(&mut Command)) -> Cost {
+        let mut command = self.scratch.command(&format!("plan --format json {flags}"));
+        adjust(command.args([&input.path, "--trust-roots", &input.roots]));
+        // A plan over rejected records is incomplete.
+        let (cost, report) = meter::run(command, if input.truth.forged > 0 { 3 } else { 0 });
+        input.truth.check(&serde_json::from_str(&report).unwrap());
+        cost.per(input.truth.records)
     }
 }
