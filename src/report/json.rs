@@ -79,8 +79,9 @@ pub(crate) fn status(snapshot: &Snapshot) -> Value {
         "rejectedRecords": rejected_records(snapshot.baseline().figures.sample()),
         "runsWithoutDecisionPoints": empty_runs(snapshot.baseline().figures.sample()),
         "baseline": baseline,
-        "candidates": candidates.collect::<Value>(),
     });
+    // `json!` would copy this, which is nearly all of the answer.
+    status["candidates"] = candidates.collect();
     if let Some(stream) = &snapshot.stream {
         let traffic = &snapshot.baseline().figures;
         status["lag"] = json!(stream.lag);
