@@ -3,6 +3,8 @@
 //! Single and batch checks use the same cofactored equation, so a verdict never depends on a
 //! proof's neighbours.
 
+use std::slice::Iter;
+
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
 use ed25519_zebra::{Signature, VerificationKey, VerificationKeyBytes, batch};
@@ -50,19 +52,31 @@ pub(super) fn check(claims: &[Claim]) -> Vec<bool> {
     by_key.sort_by_key(|(_, claim)| claim.key.as_ref());
     // Even groups, so that the last one is not left with a few signatures at a high price.
     let group_size = claims.len().div_ceil(claims.len().div_ceil(GROUP_SIZE).max(1)).max(1);
-    let mut verdicts = vec![false; claims.len()];
-    for group in by_key.chunks(group_size) {
-        let is_clean = group.len() > 1 && all_hold(group.iter().map(|(_, claim)| *claim));
-        for (place, claim) in group {
-            verdicts[*place] = is_clean || claim.holds();
+    let mut verdicts = vec![true; claims.len()];
+    for group in by_key.chunks(group_size).filter(|group| !all_hold(group)) {
+        let mut unchecked = group.iter();
+        let mut find_bad = |unchecked: &mut Iter<_>| {
+            let &(place, _) = unchecked.find(|(_, claim): &&Placed| !claim.holds())?;
+            verdicts[place] = false;
+            Some(())
+        };
+        // A bad signature is usually alone in its group. Trying again after each would slow a flood.
+        if find_bad(&mut unchecked).is_some() && !all_hold(unchecked.as_slice()) {
+            while find_bad(&mut unchecked).is_some() {}
         }
     }
     verdicts
 }
 
-fn all_hold<'a>(claims: impl Iterator<Item = &'a Claim<'a>>) -> bool {
+/// A claim with its place among those that are checked.
+type Placed<'a> = (usize, &'a Claim<'a>);
+
+fn all_hold(group: &[Placed]) -> bool {
+    if let [] | [_] = group {
+        return group.iter().all(|(_, claim)| claim.holds());
+    }
     let mut verifier = batch::Verifier::new();
-    for claim in claims {
+    for (_, claim) in group {
         verifier.queue((VerificationKeyBytes::from(*claim.key), claim.signature, &claim.message));
     }
     verifier.verify(rand::rng()).is_ok()
