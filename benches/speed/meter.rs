@@ -17,7 +17,7 @@ pub struct Cost {
     /// User and system time, over all threads.
     pub cpu: f64,
     pub wall: f64,
-    /// V, timed just before and after the work.
+    /// The least V just before and after the work, so that a busy host cannot flatter a figure.
     pub v: f64,
 }
 
@@ -26,7 +26,7 @@ impl Cost {
     pub fn of(work: impl FnOnce() -> Duration) -> Self {
         let (v_before, start) = (v(), Instant::now());
         let cpu = micros(work());
-        Self { cpu, wall: micros(start.elapsed()), v: v_before.midpoint(v()) }
+        Self { cpu, wall: micros(start.elapsed()), v: v_before.min(v()) }
     }
 
     /// The least of several measurements, field by field. Other work on the host only adds time.
@@ -80,7 +80,7 @@ fn v() -> f64 {
         (0..CHECKS).for_each(|_| public.verify(black_box(&message), &signature).unwrap());
         micros(start.elapsed() / CHECKS)
     };
-    quantile((0..9).map(time), 0.5)
+    quantile((0..9).map(time), 0.0)
 }
 
 /// The CPU time that a running process has used, to a hundredth of a second.

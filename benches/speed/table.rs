@@ -21,7 +21,7 @@ pub fn cost(work: &str, cost: Cost, target: Target) {
 
 /// A cost per proof, as a multiple of another.
 pub fn ratio(work: &str, cost: Cost, base: Cost, target: Target) {
-    row(work, Some(cost), cost.in_v() / base.in_v(), "×", target);
+    row(work, Some(cost), cost.cpu / base.cpu, "×", target);
 }
 
 pub fn figure(work: &str, figure: f64, unit: &str, target: Target) {
