@@ -74,7 +74,12 @@ impl Reader {
             ("check.crcs", "true"),
         ];
         let own: &[_] = match pace {
-            Pace::Live => &[("fetch.wait.max.ms", "150"), ("fetch.min.bytes", "1572864")],
+            Pace::Live => &[
+                ("fetch.wait.max.ms", "150"),
+                ("fetch.min.bytes", "3145728"),
+                ("fetch.max.bytes", "4194304"),
+                ("max.partition.fetch.bytes", "4194304"),
+            ],
             Pace::Following => &[("fetch.wait.max.ms", "1000")],
             Pace::History => &[("fetch.wait.max.ms", "20")],
             Pace::Single => &[

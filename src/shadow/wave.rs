@@ -14,8 +14,8 @@ const BATCH_BYTES: usize = 768 << 10;
 const BATCH_RECORDS: usize = 192;
 /// With several batches for each thread, no thread waits long for the last one.
 const BATCHES_PER_THREAD: usize = 6;
-/// A little more than one fetch from Kafka.
-const BATCHES_FOR_ONE_THREAD: usize = 3;
+/// A little more than the broker gathers for one live fetch.
+const BATCHES_FOR_ONE_THREAD: usize = 5;
 
 /// Where a record can be found again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
