@@ -74,6 +74,7 @@ fn an_invalid_file_is_refused_at_its_line() {
         ("kind: gates\nmodels: {b: {}}\nconfigurations: {a: {model: b, criteria: {}}}", "not both"),
         ("kind: gates\nbind: {user: userId}", "neither `agentId` nor `input.<field>`"),
         ("kind: budget\nmaxCost: 1\nprices: {a: {input: 0.000003, output: 1}}", "that of one"),
+        ("kind: budget\nmaxCost: 1\nprices: {a: {input: 0.003, output: 0.015}}", "of a thousand"),
         ("kind: budget\nmaxCost: 1\nprices: {a: {input: 1.0000001, output: 1}}", "six decimals"),
         ("kind: budget\nagents: []\nmaxTokens: 1", ":2: `agents` lists no agent"),
         ("kind: all\nof: []", ":2: `of` lists no policy"),

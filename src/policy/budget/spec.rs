@@ -95,16 +95,17 @@ impl Amount {
 #[serde(try_from = "Amount")]
 pub(super) struct Rate(f64);
 
-/// No model sells a million tokens for less than this, or one token for as much.
-const LOWEST_RATE: f64 = 0.001;
+/// No model sells a million tokens for less than this, and few sell a thousand input tokens for as
+/// much.
+const LOWEST_RATE: f64 = 0.01;
 
 impl TryFrom<Amount> for Rate {
     type Error = &'static str;
 
     fn try_from(Amount(price): Amount) -> Result<Self, Self::Error> {
         if price > 0.0 && price < LOWEST_RATE {
-            return Err("a price is for a million tokens, and this looks like that of one; \
-                        multiply it by 1,000,000");
+            return Err("a price is for a million tokens, and this looks like that of one or \
+                        of a thousand; multiply it by 1,000,000 or by 1,000");
         }
         // A finer price would be rounded.
         let is_exact = (price * 1e6).round() / 1e6 == price;
