@@ -21,7 +21,6 @@ mod sheet;
 mod spelling;
 
 use std::path::Path;
-use std::sync::Arc;
 
 pub(crate) use doubt::{Stake, Unjudged};
 pub(crate) use file::files_in;
@@ -31,7 +30,6 @@ pub use outline::{Outline, Rule, RuleId, Term, TermId, TermKind};
 pub use probe::{Judge, Memo, Probe};
 pub(crate) use schema::schema;
 pub use sheet::{Labels, Outcome, Ruling, Sheet};
-use spelling::Spellings;
 
 use crate::digest::Digest;
 use crate::document::LoadError;
@@ -73,7 +71,7 @@ impl Policy {
         probe: Box<dyn Probe>,
     ) -> Self {
         let mut outline = probe.outline().clone();
-        outline.spellings = Arc::new(Spellings::watch(&mut outline));
+        outline.watch_literals();
         for pattern in agents.iter().flatten() {
             let term = outline.term(TermKind::Agent, pattern.as_str());
             outline.require(term, Stake::Agent);

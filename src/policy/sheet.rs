@@ -140,8 +140,8 @@ impl Sheet {
         self.seen[term.index()] = true;
     }
 
-    /// Checks the policy's spelling against a class, model or principal of the traffic. This is for
-    /// where a judge first meets the name, and too slow for each event.
+    /// Checks the policy's spelling against a name in the traffic. This is for where a judge first
+    /// meets the name, and too slow for each event.
     pub(super) fn meet(&mut self, family: &str, name: &str) {
         self.spellings.meet(family, name, &mut self.seen);
     }

@@ -1,5 +1,7 @@
-//! Notices a class, model or principal in the traffic that is spelt nearly like one that the policy
-//! names. Only a sign records that, since a name from a run may be personal data.
+//! Notices a class, model, principal or value in the traffic that is spelt nearly like one that the
+//! policy names. Only a sign records that, since a name from a run may be personal data.
+
+use std::sync::Arc;
 
 use super::doubt::Stake;
 use super::outline::{Outline, Term, TermId, TermKind};
@@ -12,32 +14,38 @@ pub(super) const AGENT: &str = "agent";
 const SELECTORS: [&str; 5] = [MODEL, AGENT, "role", "user", "tenant"];
 
 /// The names of a policy whose spelling is watched.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Spellings(Vec<Watched>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Watched {
-    family: &'static str,
+    family: String,
     name: String,
     shape: Shape,
     term: TermId,
     sign: TermId,
 }
 
-impl Spellings {
-    /// Gives each class, model and principal of the outline's own a sign, which makes it required.
-    pub fn watch(outline: &mut Outline) -> Self {
-        let named = outline.terms.iter().enumerate().filter_map(|(index, term)| {
-            literal(term).map(|(family, name)| (family, name.to_owned(), TermId(index)))
-        });
-        let watched = named.collect::<Vec<_>>().into_iter().map(|(family, name, term)| {
-            let sign = outline.sign();
-            outline.require_after(sign, term, Stake::NearMiss);
-            Watched { family, shape: Shape::of(&name), name, term, sign }
-        });
-        Self(watched.collect())
+impl Outline {
+    /// Requires `term` of traffic that holds a slip for `name` among the names of `family`.
+    pub(super) fn watch_spelling(&mut self, family: &str, name: &str, term: TermId) {
+        let (sign, shape) = (self.sign(), Shape::of(name));
+        self.require_after(sign, term, Stake::NearMiss);
+        let watched = Watched { family: family.into(), name: name.into(), shape, term, sign };
+        Arc::make_mut(&mut self.spellings).0.push(watched);
     }
 
+    /// Watches each class, model and principal of the outline's own.
+    pub(super) fn watch_literals(&mut self) {
+        for (index, term) in self.terms.clone().iter().enumerate() {
+            if let Some((family, name)) = literal(term) {
+                self.watch_spelling(family, name, TermId(index));
+            }
+        }
+    }
+}
+
+impl Spellings {
     /// Sets the sign of each unseen term that `name` is a slip away from, unless the policy has
     /// that name too.
     pub fn meet(&self, family: &str, name: &str, seen: &mut [bool]) {

@@ -253,7 +253,7 @@ fn a_slip_in_a_model_that_rego_names_is_a_near_miss() {
 
 #[test]
 fn a_classifier_that_cannot_match_is_not_covered_for_by_another() {
-    let policy = |entry| {
+    let policy = |entry: &str| {
         let rule = "{name: a, sink: 'tool:send_*', deny: {hasAnyClass: [pii, secret]}}";
         let working = "{subject: 'tool:send_email', label: {classes: [pii]}}";
         format!("kind: flow\nrules: [{rule}]\nclassify: [{working}, {{{entry}}}]")
@@ -264,6 +264,9 @@ fn a_classifier_that_cannot_match_is_not_covered_for_by_another() {
     trial.is_held_back(&policy("data: {tenant: a}, label: {}"), "unseenName", "field `tenant`");
     trial.is_held_back(&policy("type: custom, label: {classes: [Secret]}"), "nearMiss", "`secret`");
     trial.passes(&policy("type: rag.retrieve, label: {}"));
+    for (data, words) in [("tenantId: globx", "globx"), ("totalTokens: '20'", "totalTokens=")] {
+        trial.is_held_back(&policy(&format!("data: {{{data}}}, label: {{}}")), "nearMiss", words);
+    }
     trial.passes(&policy("data: {tenantId: a}, label: {}"));
 }
 

@@ -8,6 +8,9 @@ use crate::policy::doubt::Stake;
 use crate::policy::{Outline, Sheet, TermId, TermKind};
 use crate::proof::{Event, EventKind, canonical_text};
 
+/// A pair of quotes and two more characters. Values that differ more in length are not compared.
+const BYTES_IN_A_SLIP: usize = 4;
+
 pub(super) struct Classifier {
     event_type: Option<EventType>,
     pub subject: Option<Selector>,
@@ -27,6 +30,8 @@ struct EventType {
 struct Field {
     key: String,
     wanted: Vec<u8>,
+    /// The family of the key's values, among the names whose spelling is watched.
+    family: String,
     /// The sign that an event was searched for the key.
     tested: TermId,
     key_term: TermId,
@@ -82,16 +87,23 @@ impl Field {
         if !value.is_null() {
             outline.require_after(tested, key_term, Stake::Classifier);
         }
-        let value_term = outline.term(TermKind::Selector, &format!("{key}={value}"));
-        Self { key: key.to_owned(), wanted: canonical_text(value), tested, key_term, value_term }
+        let (family, wanted) = (format!("{key}="), canonical_text(value));
+        let value_term = outline.term(TermKind::Selector, &format!("{family}{value}"));
+        outline.watch_spelling(&family, &value.to_string(), value_term);
+        Self { key: key.to_owned(), wanted, family, tested, key_term, value_term }
     }
 
     fn matches(&self, event: Event, sheet: &mut Sheet) -> bool {
         let found = event.field(&self.key);
         sheet.see(if found.is_some() { self.key_term } else { self.tested });
-        let matches = found.map_or(b"null".as_slice(), |value| value.as_json()) == self.wanted;
+        let held = found.map_or(b"null".as_slice(), |value| value.as_json());
+        let matches = held == self.wanted;
         if matches {
             sheet.see(self.value_term);
+        } else if held.len().abs_diff(self.wanted.len()) <= BYTES_IN_A_SLIP
+            && !sheet.seen[self.value_term.index()]
+        {
+            sheet.meet(&self.family, &String::from_utf8_lossy(held));
         }
         matches
     }
