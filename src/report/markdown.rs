@@ -8,33 +8,43 @@ use crate::text::{Inert, grouped};
 
 /// GitHub refuses a longer comment.
 const MAX_CHARACTERS: usize = 65_536;
+const SHORTENED: &str = "The rest is too long for a comment. `--format text` has it.";
 
 impl Page {
+    /// The most that fits: everything, all but the details, or the warnings and the last section.
     pub fn markdown(&self) -> String {
-        let full = self.blocks(true);
-        if full.chars().count() < MAX_CHARACTERS {
-            return full;
+        let whole = blocks(self.0.iter());
+        if whole.chars().count() <= MAX_CHARACTERS {
+            return whole;
         }
-        self.blocks(false) + "\n\nThe details are too long for a comment. `--format text` has them."
+        let room = MAX_CHARACTERS - SHORTENED.len() - "\n\n".len();
+        let mut kept = blocks(self.0.iter().filter(|it| !matches!(it, Block::Details(..))));
+        if kept.len() > room {
+            let last = self.0.iter().rposition(|it| matches!(it, Block::Heading(_)));
+            let (earlier, last) = self.0.split_at(last.unwrap_or(0));
+            kept = blocks(earlier.iter().filter(|it| matches!(it, Block::Warning(_))).chain(last));
+        }
+        if kept.len() > room {
+            kept.truncate(memchr::memrchr(b'\n', &kept.as_bytes()[..room]).unwrap_or(0));
+        }
+        format!("{kept}\n\n{SHORTENED}")
     }
+}
 
-    fn blocks(&self, with_details: bool) -> String {
-        let blocks = self.0.iter().filter_map(|block| match block {
-            Block::Heading(heading) => Some(format!("### {}", line(heading))),
-            Block::Warning(text) => Some(format!("> **{}**", prose(text))),
-            Block::List(lines) => {
-                Some(joined(lines.iter().map(|it| format!("- {}", line(it))), "\n"))
-            }
-            Block::Table(rows) => Some(table(rows)),
-            Block::Details(title, page) => with_details.then(|| {
-                let title = maud::html!((title)).into_string();
-                format!(
-                    "<details><summary>{title}</summary>\n\n{}\n\n</details>",
-                    page.blocks(true)
-                )
-            }),
-        });
-        joined(blocks, "\n\n")
+fn blocks<'a>(list: impl Iterator<Item = &'a Block>) -> String {
+    joined(list.map(block), "\n\n")
+}
+
+fn block(block: &Block) -> String {
+    match block {
+        Block::Heading(heading) => format!("### {}", line(heading)),
+        Block::Warning(text) => format!("> **{}**", prose(text)),
+        Block::List(lines) => joined(lines.iter().map(|it| format!("- {}", line(it))), "\n"),
+        Block::Table(rows) => table(rows),
+        Block::Details(title, page) => {
+            let (title, inside) = (maud::html!((title)).into_string(), blocks(page.0.iter()));
+            format!("<details><summary>{title}</summary>\n\n{inside}\n\n</details>")
+        }
     }
 }
 
@@ -98,5 +108,22 @@ mod tests {
     fn a_name_cannot_break_out_of_its_backticks() {
         let reason = "agent `x`<img src=y>`` @all www.example.com`: 3 runs";
         assert_eq!(prose(reason), "agent `x` `<img` `src=y>` `@all` `www.example.com` `: 3 runs`");
+    }
+
+    #[test]
+    fn a_page_of_any_length_fits_a_comment_and_keeps_its_warning_and_its_last_section() {
+        for sections in [1_000, 20_000] {
+            let mut page = Page::default();
+            page.warning("incomplete");
+            (0..sections).for_each(|_| page.heading(vec![Span::Words("long ".repeat(20))]));
+            page.heading(vec![Span::Words("Sum".into())]);
+            (0..sections).for_each(|number| page.item(vec![Span::Number(number)]));
+
+            let markdown = page.markdown();
+
+            assert!(markdown.len() <= MAX_CHARACTERS && markdown.ends_with(SHORTENED));
+            assert!(markdown.starts_with("> **incomplete**\n\n### Sum\n\n- 0\n"));
+            assert!(markdown.contains("\n- 999\n"));
+        }
     }
 }
