@@ -52,6 +52,7 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     }
 
     let (mut findings, trail) = (Findings::default(), &mut Trail::default());
+    findings.unless_failed(config.alerts.check());
     findings.unless_failed(check_kafka(config));
     if has_keys && let Some(verifier) = findings.unless_failed(inputs.verifier(trail)) {
         print(format_args!("{} can be used.", key_count(&verifier)))?;
@@ -88,6 +89,8 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
 /// What `run` would refuse among the properties. Secrets are left unread, as CI does not have them.
 fn check_kafka(Config { mut kafka, folder, .. }: Config) -> miette::Result<Connection> {
     kafka.properties.retain(|_, property| !matches!(property, Property::Secret(_)));
+    // librdkafka loads a plugin as soon as it is named, and checking a file must run none of it.
+    kafka.properties.retain(|key, _| !key.ends_with("plugin.library.paths"));
     Connection::new(&kafka, &folder)
 }
 

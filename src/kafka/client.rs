@@ -104,7 +104,9 @@ impl Connection {
             properties.insert(key.clone(), value);
         }
         let (brokers, group) = (settings.brokers.0.join(","), settings.group.clone());
-        Ok(Self { brokers, group, is_embedded: settings.is_embedded, properties })
+        let connection = Self { brokers, group, is_embedded: settings.is_embedded, properties };
+        connection.config(&[], &[]).create_native_config().map_err(refusal)?;
+        Ok(connection)
     }
 
     /// A consumer that is told its partitions, and never joins the group.
@@ -149,14 +151,7 @@ impl Connection {
         C: ClientContext,
         T: FromClientConfigAndContext<C>,
     {
-        config.create_with_context(context).map_err(|error| match error {
-            // The value is left out, as it may be a secret under a misspelt key.
-            rdkafka::error::KafkaError::ClientConfig(_, why, key, value) => {
-                let why = why.replace(&format!("\"{value}\""), "given");
-                KafkaError(format!("cannot use the Kafka property `{key}`: {why}"))
-            }
-            other => KafkaError(format!("cannot set up a Kafka client: {other}")),
-        })
+        config.create_with_context(context).map_err(refusal)
     }
 
     /// Says why a request about `topic` failed. A time-out's real cause is among the complaints.
@@ -195,4 +190,15 @@ impl Connection {
             ),
         })
     }
+}
+
+fn refusal(error: rdkafka::error::KafkaError) -> KafkaError {
+    KafkaError(match error {
+        // The value is left out, as it may be a secret under a misspelt key.
+        rdkafka::error::KafkaError::ClientConfig(_, why, key, value) => {
+            let why = why.replace(&format!("\"{value}\""), "given");
+            format!("cannot use the Kafka property `{key}`: {why}")
+        }
+        other => format!("cannot set up a Kafka client: {other}"),
+    })
 }

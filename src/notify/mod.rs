@@ -26,7 +26,7 @@ use crate::period::now_ms;
 use crate::text::{Inert, with_causes};
 use ledger::{Episode, Ledger, Unreadable};
 use message::Letterhead;
-use receiver::{Failure, Protocol, Receiver};
+use receiver::{Failure, Receiver};
 pub(crate) use settings::Settings;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -66,15 +66,8 @@ impl Notifier {
         group: &str,
         console_url: String,
     ) -> Result<Self, LoadError> {
-        let lists = [
-            (Protocol::Alertmanager, &settings.alertmanager),
-            (Protocol::Slack, &settings.slack),
-            (Protocol::Webhook, &settings.webhook),
-        ];
-        let receivers = lists.into_iter().flat_map(|(protocol, endpoints)| {
-            let endpoints = endpoints.0.iter().enumerate();
-            endpoints.map(move |(index, endpoint)| Receiver::new(protocol, index, endpoint, folder))
-        });
+        let receivers = settings.endpoints();
+        let receivers = receivers.map(|(slot, endpoint)| Receiver::new(slot, endpoint, folder));
         // A redirect can turn the POST into a GET, which would succeed and deliver nothing.
         let client = reqwest::Client::builder()
             .user_agent(concat!("shadowplan/", env!("CARGO_PKG_VERSION")))

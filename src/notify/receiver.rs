@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::ledger::Episode;
 use super::message::Letterhead;
-use super::settings::Endpoint;
+use super::settings::{Endpoint, Protocol, Slot};
 use crate::digest::Digest;
 use crate::document::LoadError;
 use crate::secret::Secret;
@@ -33,27 +33,10 @@ static NOTIFICATIONS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     .expect("the name is valid, and registered only here")
 });
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Protocol {
-    Alertmanager,
-    Slack,
-    Webhook,
-}
-
-impl Protocol {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Alertmanager => "alertmanager",
-            Self::Slack => "slack",
-            Self::Webhook => "webhook",
-        }
-    }
-}
-
 pub(super) struct Receiver {
     /// Stays the same over restarts, and when a password changes.
     pub id: Digest,
-    /// As in `slack[0]`. The address may be a secret, so this stands for it in logs and metrics.
+    /// Its [`Slot`]. The address may be a secret, so this stands for it in logs and metrics.
     name: String,
     protocol: Protocol,
     url: Url,
@@ -75,23 +58,9 @@ pub(super) struct Failure {
 }
 
 impl Receiver {
-    pub fn new(
-        protocol: Protocol,
-        index: usize,
-        endpoint: &Endpoint,
-        folder: &Path,
-    ) -> Result<Self, LoadError> {
-        let name = format!("{}[{index}]", protocol.name());
-        let invalid = |problem| LoadError::new(format!("alerts.{name}").as_ref(), problem);
-        let address = match (&endpoint.url, &endpoint.url_from) {
-            (Some(url), None) => Secret::from(url.clone()),
-            (None, Some(source)) => source.read(folder)?,
-            _ => return Err(invalid("give one of `url` and `urlFrom`")),
-        };
-        let url = Url::parse(address.expose()).ok();
-        let mut url = url
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| invalid("not an address that starts with http:// or https://"))?;
+    pub fn new(slot: Slot, endpoint: &Endpoint, folder: &Path) -> Result<Self, LoadError> {
+        let (protocol, name) = (slot.protocol, slot.to_string());
+        let mut url = endpoint.url(slot, folder)?;
         if protocol == Protocol::Alertmanager {
             let base = url.path().trim_end_matches('/').trim_end_matches("/api/v2/alerts");
             url.set_path(&format!("{base}/api/v2/alerts"));

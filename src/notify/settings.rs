@@ -1,11 +1,15 @@
 //! The `alerts` section of the configuration.
 
+use std::fmt;
+use std::path::Path;
+
+use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::document::OneOrMany;
+use crate::document::{LoadError, OneOrMany};
 use crate::period::Period;
-use crate::secret::SecretSource;
+use crate::secret::{Secret, SecretSource};
 
 /// Who is told of alerts, and when. Every alert is also a log line.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -43,6 +47,54 @@ impl Settings {
     pub fn add_webhook(&mut self, url: String) {
         self.webhook.0.push(Endpoint { url: Some(url), url_from: None, token: None });
     }
+
+    /// Checks each address that is written in place, and so reads no secret.
+    pub fn check(&self) -> Result<(), LoadError> {
+        self.endpoints()
+            .filter(|(_, endpoint)| endpoint.url.is_some() || endpoint.url_from.is_none())
+            .try_for_each(|(slot, endpoint)| endpoint.url(slot, Path::new("")).map(drop))
+    }
+
+    pub(super) fn endpoints(&self) -> impl Iterator<Item = (Slot, &Endpoint)> {
+        let lists = [
+            (Protocol::Alertmanager, &self.alertmanager),
+            (Protocol::Slack, &self.slack),
+            (Protocol::Webhook, &self.webhook),
+        ];
+        lists.into_iter().flat_map(|(protocol, endpoints)| {
+            (0..).map(move |index| Slot { protocol, index }).zip(&endpoints.0)
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Protocol {
+    Alertmanager,
+    Slack,
+    Webhook,
+}
+
+impl Protocol {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Alertmanager => "alertmanager",
+            Self::Slack => "slack",
+            Self::Webhook => "webhook",
+        }
+    }
+}
+
+/// Where an endpoint stands in the settings, as in `slack[0]`.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    pub protocol: Protocol,
+    index: usize,
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}[{}]", self.protocol.name(), self.index)
+    }
 }
 
 /// Where alerts are sent. Give `url` or `urlFrom`.
@@ -50,9 +102,24 @@ impl Settings {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Endpoint {
     /// An http or https address.
-    pub url: Option<String>,
+    url: Option<String>,
     /// The same, where the address is a secret.
-    pub url_from: Option<SecretSource>,
+    url_from: Option<SecretSource>,
     /// Sent as a bearer token.
     pub token: Option<SecretSource>,
+}
+
+impl Endpoint {
+    /// The path of a secret starts at `folder`.
+    pub fn url(&self, slot: Slot, folder: &Path) -> Result<Url, LoadError> {
+        let invalid = |problem| LoadError::new(format!("alerts.{slot}").as_ref(), problem);
+        let address = match (&self.url, &self.url_from) {
+            (Some(url), None) => Secret::from(url.clone()),
+            (None, Some(source)) => source.read(folder)?,
+            _ => return Err(invalid("give one of `url` and `urlFrom`")),
+        };
+        let url = Url::parse(address.expose()).ok();
+        url.filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| invalid("not an address that starts with http:// or https://"))
+    }
 }

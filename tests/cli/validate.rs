@@ -228,7 +228,10 @@ fn a_kafka_property_that_the_service_would_refuse_is_an_error_and_no_secret_is_r
     for (property, code, said) in [
         ("sasl.password: hunter2", 2, "cannot be written in place"),
         ("enable.auto.commit: true", 2, "cannot be changed"),
+        ("sasl.pasword: hunter2", 2, "`sasl.pasword`"),
+        ("security.protocol: tls", 2, "`security.protocol`"),
         ("sasl.password: {file: only-in-production}", 0, ""),
+        ("plugin.library.paths: only-in-production", 0, ""),
     ] {
         scratch.write("shadowplan.yaml", format!("kafka: {{properties: {{{property}}}}}"));
 
@@ -236,6 +239,23 @@ fn a_kafka_property_that_the_service_would_refuse_is_an_error_and_no_secret_is_r
 
         assert!(ran.code == Some(code) && ran.err.contains(said), "{ran:?}");
         assert!(!ran.err.contains("hunter2"));
+    }
+}
+
+#[test]
+fn a_receiver_that_the_service_would_refuse_is_an_error_and_no_secret_is_read() {
+    let scratch = Scratch::new();
+    for (receiver, code) in [
+        ("url: 'localhost:9093'", 2),
+        ("token: {env: UNSET}", 2),
+        ("url: 'http://localhost:9093', token: {env: UNSET}", 0),
+    ] {
+        let list = format!("[{{urlFrom: {{file: only-in-production}}}}, {{{receiver}}}]");
+        scratch.write("shadowplan.yaml", format!("alerts: {{webhook: {list}}}"));
+
+        let ran = scratch.run("validate --config shadowplan.yaml");
+
+        assert_eq!((ran.code, ran.err.contains("webhook[1]")), (Some(code), code == 2), "{ran:?}");
     }
 }
 
