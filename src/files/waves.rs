@@ -12,7 +12,6 @@ use super::walk::walk;
 use crate::document::LoadError;
 use crate::proof::{Code, Rejection};
 use crate::shadow::{Place, Wave};
-use crate::text::grouped;
 
 const STANDARD_INPUT: &str = "-";
 
@@ -114,10 +113,7 @@ impl<'a> Waves<'a> {
     fn push_flaw(&mut self, wave: &mut Wave, place: Place, flaw: Flaw) {
         self.files_cut_short += u64::from(!matches!(flaw, Flaw::Empty | Flaw::TooLarge));
         let rejection = match flaw {
-            Flaw::TooLarge => {
-                let reason = format!("more than {} bytes", grouped(self.max_bytes as u64));
-                Rejection::new(Code::TooLarge, reason)
-            }
+            Flaw::TooLarge => Rejection::too_large(self.max_bytes, "bytes"),
             other => Rejection::new(Code::Malformed, other.to_string()),
         };
         wave.push_unread(place, rejection);

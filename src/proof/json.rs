@@ -23,12 +23,17 @@ impl<'a> Json<'a> {
         Ok(Self { rest, depth: Depth(max_depth), arena })
     }
 
-    /// The next byte that is not white space.
     #[inline(always)]
-    fn next(&mut self) -> Result<u8, Fault> {
+    fn skip_white_space(&mut self) {
         if let [..=b' ', ..] = self.rest {
             self.rest = after_white_space(self.rest);
         }
+    }
+
+    /// The next byte that is not white space.
+    #[inline(always)]
+    fn next(&mut self) -> Result<u8, Fault> {
+        self.skip_white_space();
         self.rest.split_off_first().copied().ok_or(Fault::Syntax)
     }
 
@@ -150,9 +155,7 @@ fn after_digits(bytes: &[u8]) -> Option<&[u8]> {
 impl<'a> Reader<'a> for Json<'a> {
     #[inline(always)]
     fn value(&mut self) -> Result<Token<'a>, Fault> {
-        if let [..=b' ', ..] = self.rest {
-            self.rest = after_white_space(self.rest);
-        }
+        self.skip_white_space();
         let start = self.rest;
         match self.rest.split_off_first().ok_or(Fault::Syntax)? {
             b'"' => self.text().map(Token::Text),

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::grouped;
+
 /// The first check that a record failed. Checks run in the order of the variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -87,5 +89,10 @@ pub struct Rejection {
 impl Rejection {
     pub(crate) fn new(code: Code, reason: impl Into<Cow<'static, str>>) -> Self {
         Self { code, chain_broken_at: None, reason: reason.into() }
+    }
+
+    /// `what` is the unit of the `limit` that was passed.
+    pub(crate) fn too_large(limit: usize, what: &str) -> Self {
+        Self::new(Code::TooLarge, format!("more than {} {what}", grouped(limit as u64)))
     }
 }

@@ -16,7 +16,6 @@ use super::run::Run;
 use super::signature::{self, Claim};
 use super::token::Fault;
 use super::trust::{Key, TrustRoots};
-use crate::text::grouped;
 
 /// How large a proof may be. One past a limit is rejected as `tooLarge`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
@@ -117,11 +116,8 @@ impl Verifier {
         hasher: &mut Hasher,
     ) -> Result<Envelope<'a>, Rejection> {
         let Limits { max_bytes, max_events, max_depth } = self.limits;
-        let too_large = |limit: usize, what| {
-            Rejection::new(Code::TooLarge, format!("more than {} {what}", grouped(limit as u64)))
-        };
         if record.len() > max_bytes {
-            return Err(too_large(max_bytes, "bytes"));
+            return Err(Rejection::too_large(max_bytes, "bytes"));
         }
         let hasher = self.roots.is_some().then_some(hasher);
         let decoded = match MessagePack::detect(record, max_depth, arena) {
@@ -130,8 +126,8 @@ impl Verifier {
                 .and_then(|reader| Decoder::new(reader, batch, hasher, max_events).decode()),
         };
         decoded.map_err(|fault| match fault {
-            Fault::TooDeep => too_large(max_depth, "levels of nesting"),
-            Fault::TooManyEvents => too_large(max_events, "events"),
+            Fault::TooDeep => Rejection::too_large(max_depth, "levels of nesting"),
+            Fault::TooManyEvents => Rejection::too_large(max_events, "events"),
             Fault::Syntax if record.is_empty() => {
                 Rejection::new(Code::Malformed, "the record is empty")
             }

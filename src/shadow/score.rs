@@ -43,8 +43,8 @@ impl<'a> Reference<'a> {
         Self { samples, baseline, traits }
     }
 
-    /// Compares how `candidate` judged with the baseline. With a `sink`, every changed point is added to it
-    /// too, under the candidate's place in the lineup.
+    /// Compares how `candidate` judged with the baseline. With a `sink`, every changed point is
+    /// added to it too, under the candidate's place in the lineup.
     pub fn score(
         &self,
         candidate: &Candidate,
