@@ -228,10 +228,19 @@ fn a_cut_off_array_or_stream_never_reads_as_complete() {
     let all = json!([proof(1), proof(2)]);
     let lines = format!("{}\n{}\n", line(1), line(2));
     let zstd = zstd::encode_all(lines.as_bytes(), 1).unwrap();
-    for whole in [all.to_string().into_bytes(), packed(&all), gzip(lines.as_bytes()), zstd] {
-        for len in 1..whole.len() {
-            let found = found_in(&whole[..len]);
-            assert!(found.last().unwrap().1.parse::<u8>().is_err(), "{found:?} from {len} bytes");
+    // Each with the length from which its form can be told.
+    let forms = [
+        (all.to_string().into_bytes(), 1),
+        (format!("{all:#}").into_bytes(), 1),
+        (packed(&all), 2),
+        (gzip(lines.as_bytes()), 2),
+        (zstd, 4),
+    ];
+    for (whole, shortest) in forms {
+        for len in shortest..whole.len() {
+            let (_, last) = found_in(&whole[..len]).pop().unwrap();
+            let says_so = ["UnclosedArray", "LostTrack", "Unreadable"].contains(&&*last);
+            assert!(says_so, "{last} from {len} bytes");
         }
     }
 }

@@ -19,8 +19,6 @@ const LOOKAHEAD: usize = 256;
 #[derive(Default)]
 pub(super) struct Json {
     is_in_array: bool,
-    /// A damaged item may have taken the array's closing bracket with it.
-    has_damaged_item: bool,
     has_loose_record: bool,
     /// The current line's indentation.
     indent: usize,
@@ -36,7 +34,7 @@ impl Json {
     /// The next record, and the line on which it starts.
     pub fn next(&mut self, window: &mut Window) -> Option<(u64, Cut)> {
         let Some(first) = self.skip_to_record(window) else {
-            let is_cut_off = std::mem::take(&mut self.is_in_array) && !self.has_damaged_item;
+            let is_cut_off = std::mem::take(&mut self.is_in_array);
             return is_cut_off.then_some((window.line, Err(Flaw::UnclosedArray)));
         };
         self.has_loose_record |= !self.is_in_array;
@@ -69,7 +67,7 @@ impl Json {
                 b',' if self.is_in_array => {}
                 b']' if self.is_in_array => self.is_in_array = false,
                 b'[' if !self.is_in_array && self.opens_array(window) => {
-                    (self.is_in_array, self.has_damaged_item, self.parsed_until) = (true, false, 0);
+                    (self.is_in_array, self.parsed_until) = (true, 0);
                 }
                 _ => return Some(byte),
             }
@@ -156,7 +154,6 @@ impl Json {
             // There is no going back through bytes that were let go, so no lookalike is passed.
             let mut braces = new_braces(true);
             let cut = window.cut(0, |rest| braces.feed(rest));
-            self.has_damaged_item |= braces.state != State::Closed;
             if braces.state == State::Broken {
                 // The rest of the same record.
                 window.cut(0, |rest| damage_end(rest, indent)).ok();
@@ -164,7 +161,6 @@ impl Json {
             return cut;
         }
         self.wary_until = self.wary_until.max(window.position + len as u64);
-        self.has_damaged_item = true;
         window.cut(1, |rest| damage_end(rest, indent))
     }
 }
