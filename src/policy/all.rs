@@ -137,10 +137,15 @@ impl Probe for All {
                 own.notes = sheet.notes.as_ref().map(|_| Vec::new());
                 judge(run, own);
                 for ruling in own.rulings() {
-                    let so_far = &mut strictest[ruling.event];
-                    if so_far.is_none_or(|so_far| ruling.outcome > so_far.outcome) {
-                        let rule = ruling.rule.map(|rule| part.rules[rule.index()]);
-                        *so_far = Some(Ruling { rule, ..ruling });
+                    match &mut strictest[ruling.event] {
+                        Some(so_far) if so_far.outcome > ruling.outcome => {}
+                        Some(so_far) if so_far.outcome == ruling.outcome => {
+                            so_far.is_binding |= ruling.is_binding;
+                        }
+                        laxer => {
+                            let rule = ruling.rule.map(|rule| part.rules[rule.index()]);
+                            *laxer = Some(Ruling { rule, ..ruling });
+                        }
                     }
                 }
                 part.hand_over(own, sheet);

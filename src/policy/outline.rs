@@ -91,8 +91,6 @@ pub struct Rule {
     pub is_implicit: bool,
     /// A live flow guard's recorded checks show the calls that it blocked.
     pub is_shown_by_checks: bool,
-    /// It measures what a call used, so the call at which it first fires cannot have been stopped.
-    pub is_known_afterwards: bool,
 }
 
 impl Rule {

@@ -32,6 +32,16 @@ pub struct Ruling {
     pub outcome: Outcome,
     /// The rule that decided, if one did.
     pub rule: Option<RuleId>,
+    /// Whether an enforcer was bound to decide so before the call, and so to stop one that it denies.
+    pub is_binding: bool,
+}
+
+impl Ruling {
+    /// A binding one.
+    #[inline]
+    pub(super) fn new(event: usize, outcome: Outcome, rule: Option<RuleId>) -> Self {
+        Self { event, outcome, rule, is_binding: true }
+    }
 }
 
 /// Where a flow policy got a run's labels from.
@@ -97,7 +107,7 @@ impl Sheet {
         let mut decided = self.decided.iter().copied().peekable();
         let events = self.is_point[self.events.clone()].iter().enumerate();
         events.filter(|(_, is_point)| **is_point).map(move |(event, _)| {
-            let allowed = Ruling { event, outcome: Outcome::Allowed, rule: None };
+            let allowed = Ruling::new(event, Outcome::Allowed, None);
             decided.next_if(|ruling| ruling.event == event).unwrap_or(allowed)
         })
     }
@@ -117,7 +127,16 @@ impl Sheet {
     /// Records that `rule` decided a point.
     #[inline]
     pub fn decide(&mut self, event: Event, outcome: Outcome, rule: RuleId) {
-        self.record(Ruling { event: event.index(), outcome, rule: Some(rule) });
+        self.record(Ruling::new(event.index(), outcome, Some(rule)));
+    }
+
+    /// Records a denial that need not be [binding](Ruling::is_binding).
+    #[inline]
+    pub(super) fn deny(&mut self, event: Event, rule: RuleId, is_binding: bool) {
+        self.record(Ruling {
+            is_binding,
+            ..Ruling::new(event.index(), Outcome::Denied, Some(rule))
+        });
     }
 
     #[inline]

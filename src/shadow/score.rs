@@ -11,7 +11,7 @@ use super::lineup::Candidate;
 use super::tally::Tally;
 use super::traits::Traits;
 use super::wave::Place;
-use crate::policy::{Change, Labels, Memo, Outcome, Probe};
+use crate::policy::{Change, Labels, Memo, Outcome};
 use crate::proof::Rejection;
 
 /// A single thing worth telling, for those who want every one.
@@ -37,8 +37,7 @@ pub(super) struct Reference<'a> {
 
 impl<'a> Reference<'a> {
     pub fn new(samples: &'a [Sample<'a>], baseline: Judged<'a>, enforced_from_ms: i64) -> Self {
-        let rules = &baseline.policy.outline().rules;
-        let traits = |(sample, judged)| Traits::of(sample, judged, rules, enforced_from_ms);
+        let traits = |(sample, judged)| Traits::of(sample, judged, enforced_from_ms);
         let traits = samples.iter().zip(baseline.runs()).map(traits).collect();
         Self { samples, baseline, traits }
     }

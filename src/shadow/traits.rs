@@ -2,7 +2,7 @@
 
 use super::detail::HOUR_MS;
 use super::judged::{JudgedRun, Sample};
-use crate::policy::{Labels, Outcome, Rule, Ruling};
+use crate::policy::Outcome;
 use crate::proof::{Event, Run};
 
 pub(super) struct Traits {
@@ -14,13 +14,13 @@ pub(super) struct Traits {
 }
 
 impl Traits {
-    pub fn of(sample: &Sample, baseline: JudgedRun, rules: &[Rule], enforced_from_ms: i64) -> Self {
+    pub fn of(sample: &Sample, baseline: JudgedRun, enforced_from_ms: i64) -> Self {
         let Sample { run, time_ms, .. } = *sample;
         let mut disagreements = Vec::new();
         if time_ms >= enforced_from_ms {
             let checks = run.events().take_while(|_| run.has_checks());
             let differing = checks.filter(|check| guard_differed(*check, baseline));
-            let events = differing.chain(denied_calls_that_ran(run, baseline, rules));
+            let events = differing.chain(denied_calls_that_ran(run, baseline));
             disagreements.extend(events.map(Event::index));
         }
         Self {
@@ -43,19 +43,11 @@ fn guard_differed(event: Event, JudgedRun { objections, .. }: JudgedRun) -> bool
 fn denied_calls_that_ran<'a>(
     run: Run<'a>,
     baseline: JudgedRun<'a>,
-    rules: &'a [Rule],
 ) -> impl Iterator<Item = Event<'a>> {
-    let mut is_past_a_limit = false;
-    let was_to_be_stopped = move |ruling: &&Ruling| match ruling.rule.map(|it| &rules[it.index()]) {
-        // A denial by inferred labels is a guess, which production need not have shared.
-        Some(rule) if rule.is_shown_by_checks => baseline.labels != Some(Labels::Inferred),
-        Some(rule) if rule.is_known_afterwards => std::mem::replace(&mut is_past_a_limit, true),
-        _ => true,
-    };
     let succeeded = |event: &Event| {
         let outcome = event.field("outcome").map(|it| it.as_json());
         event.check().is_none() && outcome == Some(br#""ok""#)
     };
     let denied = baseline.objections.iter().filter(|ruling| ruling.outcome == Outcome::Denied);
-    denied.filter(was_to_be_stopped).filter_map(move |it| run.event(it.event)).filter(succeeded)
+    denied.filter(|it| it.is_binding).filter_map(move |it| run.event(it.event)).filter(succeeded)
 }

@@ -303,17 +303,19 @@ fn a_bundles_default_also_decides_the_actions_that_no_proof_holds() {
 #[test]
 fn a_denied_call_that_ran_disagrees_unless_no_enforcer_could_have_stopped_it() {
     let call = ("llm.call", json!({ "model": "gpt-4o", "totalTokens": 60, "outcome": "ok" }));
+    let by_labels = "kind: flow\nrules: [{name: a, sink: '*', deny: {origin: [untrusted]}}]";
     let disagreements = |calls: usize, baseline: &str| {
         let run = [replayed()[..2].to_vec(), vec![call.clone(); calls]].concat();
         let trial = Trial::on(run).against(baseline);
-        trial.scratch.write("flow.yaml", "kind: flow\nrules: []");
+        trial.scratch.write("flow.yaml", by_labels);
         trial.scratch.write("calls.yaml", "kind: budget\nmaxLlmCalls: 0");
         trial.candidate(baseline)["total"]["disagreements"].take()
     };
-    let by_labels = "kind: flow\nrules: [{name: a, sink: '*', deny: {origin: [untrusted]}}]";
 
     assert_eq!(disagreements(2, "kind: budget\nmaxTokens: 100"), 0);
     assert_eq!(disagreements(3, "kind: budget\nmaxTokens: 100"), 50);
     assert_eq!(disagreements(1, by_labels), 0);
+    assert_eq!(disagreements(2, "kind: budget\nmaxTokens: 100\nmaxLlmCalls: 1"), 50);
     assert_eq!(disagreements(1, "kind: all\nof: [flow.yaml, calls.yaml]"), 50);
+    assert_eq!(disagreements(1, "kind: all\nof: [calls.yaml, flow.yaml]"), 50);
 }

@@ -38,6 +38,16 @@ enum Measure {
     ToolCalls(Option<(Pattern, TermId)>),
 }
 
+impl Measure {
+    /// What a call is known to use before it is made.
+    fn known_beforehand(&self) -> f64 {
+        match self {
+            Self::Tokens | Self::Cost => 0.0,
+            Self::LlmCalls | Self::ToolCalls(_) => 1.0,
+        }
+    }
+}
+
 /// What a run has used of one limit.
 #[derive(Clone, Copy, Default)]
 struct Meter {
@@ -57,8 +67,7 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
     for (most, name, measure, unit) in counts {
         let Some(Count(most)) = most else { continue };
         let rule = Rule::named(name).because(format!("a run's limit on {unit} is {most}"));
-        let is_known_afterwards = matches!(measure, Measure::Tokens);
-        let rule = outline.rule(Rule { is_known_afterwards, ..rule.defined_by(&(name, most)) });
+        let rule = outline.rule(rule.defined_by(&(name, most)));
         limits.push(Limit { rule, measure, most: most as f64 });
     }
     if let Some(written) = &spec.max_tool_calls {
@@ -72,8 +81,7 @@ pub(super) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, LoadError> {
         }
         Some(Located { value: most, .. }) => {
             let rule = Rule::named("maxCost").because(format!("a run may cost {}", most.0));
-            let rule = rule.defined_by(&("maxCost", most, &spec.prices));
-            let rule = outline.rule(Rule { is_known_afterwards: true, ..rule });
+            let rule = outline.rule(rule.defined_by(&("maxCost", most, &spec.prices)));
             limits.push(Limit { rule, measure: Measure::Cost, most: most.in_trillionths() });
             prices = Prices::new(&spec.prices, &mut outline);
         }
@@ -181,6 +189,7 @@ impl Probe for Budget {
                     continue;
                 };
                 let (mut passed, mut unknown, mut reached) = (None, None, None);
+                let mut was_foreseen = false;
                 for &place in &*subjects.get(subject, || self.limits_on(event, sheet)) {
                     let (limit, meter) =
                         (&self.limits[place as usize], &mut meters[place as usize]);
@@ -189,6 +198,7 @@ impl Probe for Budget {
                         Measure::Cost => self.cost_of(event, &mut prices, sheet),
                         Measure::LlmCalls | Measure::ToolCalls(_) => Some(1.0),
                     };
+                    was_foreseen |= meter.at_least + limit.measure.known_beforehand() > limit.most;
                     meter.at_least += used.unwrap_or_default();
                     meter.has_gap |= used.is_none();
                     // The patterns of `maxToolCalls` are neighbours, and share one rule.
@@ -210,7 +220,7 @@ impl Probe for Budget {
                         });
                         sheet.decide(event, Outcome::Error, self.uncounted);
                     }
-                    (None, Some(limit)) => sheet.decide(event, Outcome::Denied, limit),
+                    (None, Some(limit)) => sheet.deny(event, limit, was_foreseen),
                     (None, None) => sheet.allow(event),
                 }
             }

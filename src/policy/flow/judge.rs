@@ -73,7 +73,7 @@ impl<'a> FlowJudge<'a> {
             .get(sink, || guards(flow, event.subject().unwrap_or_default(), sheet));
         sheet.note(event, || describe_recorded(check));
         sheet.allow(event);
-        deny(guards, label, event, sheet);
+        deny(guards, label, Labels::Recorded, event, sheet);
     }
 
     fn replay(&mut self, run: Run, sheet: &mut Sheet) {
@@ -89,7 +89,7 @@ impl<'a> FlowJudge<'a> {
                 None => &self.subjectless[Origin::of(event.kind()) as usize],
             };
             sheet.allow_if(event, concerned.is_point);
-            deny(&concerned.guards, &context, event, sheet);
+            deny(&concerned.guards, &context, Labels::Inferred, event, sheet);
             let label = match concerned.conditional.is_empty() {
                 true => concerned.otherwise,
                 false => concerned.classify(event, sheet),
@@ -116,11 +116,12 @@ impl<'a> Concerned<'a> {
 
 /// Records the first of `guards` that denies a context with `label`, if one does.
 #[inline(always)]
-fn deny(guards: &[&FlowRule], label: &Label, event: Event, sheet: &mut Sheet) {
+fn deny(guards: &[&FlowRule], label: &Label, source: Labels, event: Event, sheet: &mut Sheet) {
     for rule in guards {
         sheet.reach(rule.id);
         if rule.denies(label) {
-            return sheet.decide(event, Outcome::Denied, rule.id);
+            // An inferred label is a guess, which production need not have shared.
+            return sheet.deny(event, rule.id, source == Labels::Recorded);
         }
     }
 }

@@ -124,7 +124,7 @@ impl Gates {
             Verdict::Blocked => Outcome::Denied,
         };
         let rule = reason.and_then(|reason| self.rules[reason as usize]);
-        sheet.record(Ruling { event: event.index(), outcome, rule });
+        sheet.record(Ruling::new(event.index(), outcome, rule));
 
         let is_observed = |answer: &Answer| answer.outcome == GateOutcome::Observed;
         if answers.0.iter().any(is_observed) {
