@@ -39,7 +39,9 @@ impl View {
     }
 
     pub(super) fn edit<T>(&self, id: &PartitionId, edit: impl FnOnce(&mut Books) -> T) -> T {
-        let result = edit(&mut self.books.entry(id.clone()).or_default());
+        let mut books = self.books.entry(id.clone()).or_default();
+        let result = edit(&mut books);
+        // Under the lock, so that whoever has seen the edit cannot take an older version for current.
         self.changes.fetch_add(1, Ordering::Release);
         result
     }
