@@ -257,11 +257,7 @@ impl Engine {
             bounds.extend(self.logs.bounds(topic, Some(since_ms))?);
         }
         for id in partitions {
-            // A topic that came back with fewer partitions. The group will revoke this one.
-            let Some(&bounds) = bounds.get(id) else {
-                self.holder.release(id);
-                continue;
-            };
+            let Some(&bounds) = bounds.get(id) else { continue };
             let own = stored.extract_if(.., |key, _| key.partition() == Some(id)).collect();
             let first_stamp_ms =
                 || self.shared.with_fetcher(|it| it.first_stamp_ms(id, bounds.start)).ok()?;
@@ -286,7 +282,9 @@ impl Engine {
         self.shared.view.follow(stored, &self.terms);
         self.must_read_state = false;
         self.shared.has_read_state.store(true, Ordering::Relaxed);
-        Ok(())
+        // Either one broker has yet to hear of a new partition, or the group will revoke an old one.
+        let unknown = partitions.iter().find(|id| !bounds.contains_key(id));
+        unknown.map_or(Ok(()), |id| Err(KafkaError(format!("the broker does not list {id}"))))
     }
 
     fn begin_duty(&self, stored: &mut Stored) {
