@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::VERSION;
 use crate::text::grouped;
 
 /// The first check that a record failed. Checks run in the order of the variants.
@@ -84,15 +85,26 @@ pub struct Rejection {
     pub chain_broken_at: Option<usize>,
     /// The cause, in words.
     pub reason: Cow<'static, str>,
+    /// How many proofs beyond one the record seems to hold, as a list or a wrapper would.
+    pub further_proofs: usize,
 }
 
 impl Rejection {
     pub(crate) fn new(code: Code, reason: impl Into<Cow<'static, str>>) -> Self {
-        Self { code, chain_broken_at: None, reason: reason.into() }
+        Self { code, chain_broken_at: None, reason: reason.into(), further_proofs: 0 }
     }
 
     /// `what` is the unit of the `limit` that was passed.
     pub(crate) fn too_large(limit: usize, what: &str) -> Self {
         Self::new(Code::TooLarge, format!("more than {} {what}", grouped(limit as u64)))
+    }
+
+    /// Notes the proofs in a `record` that could not be decoded, if it has several.
+    #[cold]
+    pub(super) fn weighed(self, record: &[u8]) -> Self {
+        let proofs @ 2.. = memchr::memmem::find_iter(record, VERSION).count() else { return self };
+        let (cause, count) = (self.reason, grouped(proofs as u64));
+        let reason = format!("{cause}; it seems to hold {count} proofs, and a record is one");
+        Self { reason: reason.into(), further_proofs: proofs - 1, ..self }
     }
 }

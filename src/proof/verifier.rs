@@ -81,7 +81,7 @@ impl Verifier {
         for record in records {
             arena.reset();
             let entry = match self.decode(record, &arena, &mut batch, &mut hasher) {
-                Err(rejection) => Entry::Rejected(rejection, None),
+                Err(rejection) => Entry::Rejected(rejection.weighed(record), None),
                 Ok(envelope) => {
                     let row = batch.row(&envelope);
                     match self.roots.as_ref().map(|roots| claim(roots, envelope)).transpose() {

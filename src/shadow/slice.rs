@@ -51,6 +51,7 @@ impl<'a> Slice<'a> {
         match (result, novelty) {
             (Err(rejection), _) => {
                 self.evidence.rejected[rejection.code as usize] += 1;
+                self.evidence.further_proofs += rejection.further_proofs as u64;
                 self.rejects.push((&record.place, time_ms.unwrap_or_default(), rejection));
             }
             (Ok(run), Novelty::New) => {

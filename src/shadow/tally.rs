@@ -62,8 +62,11 @@ pub(crate) struct Evidence {
     pub conflicts: u64,
     /// Offsets that retention, truncation or a re-created topic took from the figures.
     pub lost: u64,
+    /// Those that rejected records seem to hold beyond one each. A checkpoint may end before this.
+    #[serde(default)]
+    pub further_proofs: u64,
 }
-merge_fields!(Evidence: verified, rejected, duplicates, conflicts, lost);
+merge_fields!(Evidence: verified, rejected, duplicates, conflicts, lost, further_proofs);
 
 impl Evidence {
     pub fn rejected(&self) -> u64 {
@@ -77,6 +80,12 @@ impl Evidence {
 
     pub fn records(&self) -> u64 {
         self.verified + self.rejected() + self.duplicates
+    }
+
+    /// A rejected record weighs as much as the proofs in it, or one could hide a whole file.
+    pub fn rejected_share(&self) -> f64 {
+        let weighed = |records: u64| records.saturating_add(self.further_proofs);
+        weighed(self.rejected()) as f64 / weighed(self.records()).max(1) as f64
     }
 }
 

@@ -250,6 +250,8 @@ fn the_assessment_decides_the_exit_code_and_a_file_cut_short_never_passes() {
     let lenient = "assess: {minRuns: 10, minHours: 1, maxShare: 50%, maxRejectedShare: 50%, accept: [inferredLabels, unexercisedRules]}";
     let runs = |count, tool| json_lines((0..count).map(|id: u8| proof(&id.to_string(), &[tool])));
     let cut_short = format!("{}[{}", runs(40, "search"), proof("last", &["search"]));
+    let torn = format!("{cut_short},{{");
+    let wrapper = json!({ "proofs": vec![proof("hidden", &["send_mail"]); 50] });
     let scratch = with_runs([]);
     scratch.write("egress.yaml", format!("{EGRESS_ONLY}{lenient}"));
 
@@ -258,12 +260,25 @@ fn the_assessment_decides_the_exit_code_and_a_file_cut_short_never_passes() {
         (runs(40, "send_mail"), 1, "Fail: "),
         (runs(2, "search"), 3, "Inconclusive: "),
         (cut_short, 3, "Inconclusive: 1 file could not be read to the end"),
+        (torn, 3, "Inconclusive: 1 file could not be read to the end"),
+        (format!("{}{wrapper}", runs(40, "search")), 3, "(1 malformed, 49 more inside those)"),
     ] {
         scratch.write("runs.jsonl", runs);
         let ran = scratch.run(&format!("{PLAN} --assess"));
         assert!(ran.code == Some(code) && ran.out.contains(said), "{ran:?}");
     }
     assert_eq!(scratch.run("plan --trust-roots roots.json runs.jsonl --assess").code, Some(2));
+}
+
+#[test]
+fn a_run_from_the_future_does_not_bear_out_a_baseline_that_is_yet_to_be_enforced() {
+    let in_2096 = Draft { time_ms: 4_000_000_000_000, ..draft("a", &["search"]) };
+    let scratch = with_runs([signer().sign(&in_2096)]);
+    scratch.write("today.yaml", format!("{EGRESS_ONLY}enforcedSince: 2090-01-01T00:00:00Z"));
+
+    let ran = scratch.run(&format!("{PLAN} --baseline today.yaml --assess"));
+
+    assert!(ran.out.contains("the baseline is enforced since 2090"), "{ran:?}");
 }
 
 #[test]

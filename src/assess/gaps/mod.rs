@@ -5,6 +5,7 @@ mod sample;
 
 use super::reason::{Cause, Reason};
 use super::{PartitionState, Snapshot, Standing, Stream};
+use crate::period::now_ms;
 use crate::policy::{Acceptable, Change, Criteria};
 use crate::shadow::{Candidate, Tally};
 use crate::text::{counted, grouped, percent};
@@ -114,11 +115,12 @@ impl Gaps<'_> {
         let text = "could not be read to the end";
         self.add_any(Cause::Uncovered, self.snapshot.files_cut_short, "file", text);
 
-        let (rejected, limit) = (evidence.rejected(), self.criteria.max_rejected_share);
-        let share = rejected as f64 / evidence.records().max(1) as f64;
+        let (share, limit) = (evidence.rejected_share(), self.criteria.max_rejected_share);
         if share > limit.0 {
-            let codes = evidence.rejected_by_code().filter(|(_, count)| *count > 0);
-            let codes = codes.map(|(code, count)| format!("{} {}", grouped(count), code.name()));
+            let codes = evidence.rejected_by_code().map(|(code, count)| (code.name(), count));
+            let codes = codes.chain([("more inside those", evidence.further_proofs)]);
+            let codes = codes.filter(|(_, count)| *count > 0);
+            let codes = codes.map(|(what, count)| format!("{} {what}", grouped(count)));
             let text = format!(
                 "{} of records were rejected ({}), and the limit is {limit}",
                 percent(share),
@@ -150,8 +152,11 @@ impl Gaps<'_> {
                     correct it or, after a promotion, give it `enforcedSince`";
         self.add_any(Cause::Disagreements, self.sample.counts.disagreements, "decision", text);
 
+        // A file has no timestamps to bound a run's own time, so one can claim an hour yet to come.
+        let now_ms = self.snapshot.stream.as_ref().map_or_else(now_ms, |stream| stream.now_ms);
         if let Some(since) = self.snapshot.lineup.baseline().policy.intent.enforced_since
-            && !self.sample.detail().has_hour_from(since.as_millisecond())
+            && let since_ms = since.as_millisecond()
+            && (since_ms > now_ms || !self.sample.detail().has_hour_from(since_ms))
         {
             let text = format!(
                 "the baseline is enforced since {since}, and the sample has no run in a later hour \
