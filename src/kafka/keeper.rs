@@ -24,6 +24,7 @@ pub(super) struct Keeper {
     publisher: Publisher,
     interval: Duration,
     schedules: BTreeMap<PartitionId, Schedule>,
+    rested_since: Instant,
     /// At most one for each partition, so that an older checkpoint never overtakes a newer one.
     in_flight: BTreeMap<PartitionId, InFlight>,
     /// Whether the state topic is known to be in order.
@@ -37,7 +38,8 @@ struct InFlight {
 }
 
 struct Schedule {
-    next: Instant,
+    /// `None` comes before any time.
+    next: Option<Instant>,
     rewritten: Instant,
 }
 
@@ -55,6 +57,7 @@ impl Keeper {
             publisher: Publisher::new(connection, &store.id.topic, Some(store.id.partition))?,
             interval,
             schedules: BTreeMap::new(),
+            rested_since: Instant::now(),
             in_flight: BTreeMap::new(),
             is_prepared: false,
         })
@@ -85,27 +88,35 @@ impl Keeper {
         self.bookmark.rest().and(stored)
     }
 
-    /// Stores one partition whose time has come. Doing one at a time keeps reading smooth.
+    /// Stores some of the partitions whose time has come, the longest due first. Doing few at a
+    /// time keeps reading smooth, so it does twice their share of the time since the last call.
     pub fn store_due(&mut self, holder: &mut Holder, terms: &Terms) {
         let now = Instant::now();
-        let is_due = |id: &&PartitionId| {
-            !self.in_flight.contains_key(id)
-                && self.schedules.get(id).is_none_or(|it| it.next <= now)
-        };
-        let due: Vec<PartitionId> = holder.owned().filter(is_due).cloned().collect();
-        for id in due {
-            let schedule =
-                self.schedules.entry(id.clone()).or_insert(Schedule { next: now, rewritten: now });
+        let share = (now - self.rested_since).div_duration_f64(self.interval);
+        let mut quota = (2.0 * share * holder.owned().count() as f64).ceil().max(1.0) as usize;
+        let waiting = holder.owned().filter(|id| !self.in_flight.contains_key(id));
+        let waiting = waiting.map(|id| (self.schedules.get(id).and_then(|it| it.next), id.clone()));
+        let mut due = Vec::from_iter(waiting.filter(|(next, _)| *next <= Some(now)));
+        due.sort();
+        for (_, id) in due {
+            let schedule = self
+                .schedules
+                .entry(id.clone())
+                .or_insert(Schedule { next: Some(now), rewritten: now });
             if now - schedule.rewritten > Holder::REWRITE.duration() {
                 schedule.rewritten = now;
                 holder.store_again(&id, terms, false);
             }
             // With nothing to store it stays due, so the first record after a lull shows at once.
             if self.store(&id, holder, terms) {
-                self.schedules.entry(id).and_modify(|schedule| schedule.next = now + self.interval);
-                return;
+                self.schedules.entry(id).and_modify(|it| it.next = Some(now + self.interval));
+                quota -= 1;
+            }
+            if quota == 0 {
+                break;
             }
         }
+        self.rested_since = Instant::now();
     }
 
     /// Stores some partitions now, and waits for the outcome.
@@ -151,7 +162,7 @@ impl Keeper {
 
     /// Makes a partition's next checkpoint due at once.
     pub fn hurry(&mut self, id: &PartitionId) {
-        self.schedules.entry(id.clone()).and_modify(|schedule| schedule.next = Instant::now());
+        self.schedules.entry(id.clone()).and_modify(|schedule| schedule.next = None);
     }
 
     /// Acts on the checkpoints whose outcome is known, or with `waits` on all of them.

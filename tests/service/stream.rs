@@ -61,12 +61,31 @@ fn status_metrics_and_webhook_agree_with_a_plan_over_the_same_records() {
     }
 
     assert!(instance.stop().success());
+    assert_eq!(committed(&site, 4).iter().sum::<i64>(), records.len() as i64);
+}
+
+/// The group's offset in each partition, which follows its checkpoint.
+fn committed(site: &Site, partition_count: i32) -> Vec<i64> {
     let watcher: BaseConsumer = broker().client().set("group.id", &site.group).create().unwrap();
     let mut partitions = rdkafka::TopicPartitionList::new();
-    partitions.add_partition_range(&site.topic, 0, 3);
+    partitions.add_partition_range(&site.topic, 0, partition_count - 1);
     let committed = watcher.committed_offsets(partitions, PATIENCE).unwrap();
-    let committed: i64 = committed.elements().iter().filter_map(|it| it.offset().to_raw()).sum();
-    assert_eq!(committed, records.len() as i64);
+    committed.elements().iter().filter_map(|it| it.offset().to_raw()).collect()
+}
+
+#[test]
+fn under_steady_traffic_every_one_of_many_partitions_is_stored() {
+    let site = Site::new(broker(), 32);
+    let (instance, producer) = (site.start(), broker().client().create().unwrap());
+    instance.caught_up();
+
+    // Records wait behind each fetch, so no partition ever has a lull.
+    eventually(|| {
+        send(&producer, &site.topic, traffic::plain("again", 100, "a"));
+        let committed = committed(&site, 32);
+        let stored = committed.iter().filter(|offset| **offset > 0).count();
+        (stored > 24).then_some(()).ok_or(format!("{committed:?}"))
+    });
 }
 
 #[test]
