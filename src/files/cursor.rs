@@ -17,6 +17,12 @@ pub(crate) fn key(verifier: &Verifier, record: &[u8]) -> Result<String, Rejectio
     result.map(|run| run.proof_id().into_owned()).map_err(Rejection::clone)
 }
 
+/// What to send for a `record` that is no proof, so that the service counts it as rejected. A damaged
+/// proof is evidence, but anything else could be a private key that lay beside the proofs.
+pub(crate) fn stand_in(record: &[u8]) -> &[u8] {
+    if memchr::memmem::find(record, b"elsium-proof/").is_some() { record } else { &[] }
+}
+
 /// One reading of one file.
 pub(super) struct Cursor<'a> {
     path: &'a Path,
@@ -73,10 +79,10 @@ impl<'a> Cursor<'a> {
 
     fn offer(&mut self, line: u64, bytes: Option<&[u8]>) {
         let reason = match bytes.map(|bytes| (bytes, key(self.verifier, bytes))) {
-            Some((bytes, Ok(key))) => return self.pass(&key, bytes),
+            Some((bytes, Ok(key))) => return self.pass(Some(&key), bytes),
             // This verdict is reached only at the end of a whole value.
             Some((bytes, Err(rejection))) if rejection.code == Code::UnsupportedVersion => {
-                return self.pass("", bytes);
+                return self.pass(None, bytes);
             }
             Some((_, Err(rejection))) => rejection.reason.into_owned(),
             None => Flaw::TooLarge.to_string(),
@@ -91,13 +97,17 @@ impl<'a> Cursor<'a> {
         let fate = if bytes.is_some() { "is no proof" } else { "is left out" };
         tracing::warn!("{}:{line} {fate}: {reason}", Inert(&self.path.to_string_lossy()));
         match bytes {
-            Some(bytes) => self.pass("", &bytes),
+            Some(bytes) => self.pass(None, &bytes),
             None => self.sent = self.sent.and(&[]),
         }
     }
 
-    fn pass(&mut self, key: &str, bytes: &[u8]) {
-        (self.send)(key, bytes);
+    /// Only a proof has a `key`.
+    fn pass(&mut self, key: Option<&str>, bytes: &[u8]) {
+        match key {
+            Some(key) => (self.send)(key, bytes),
+            None => (self.send)("", stand_in(bytes)),
+        }
         self.sent = self.sent.and(bytes);
     }
 }

@@ -9,7 +9,7 @@ mod walk;
 mod watch;
 mod waves;
 
-pub(crate) use cursor::key;
+pub(crate) use cursor::{key, stand_in};
 pub(crate) use walk::is_hidden;
 pub(crate) use watch::{Outlet, Watch};
 pub(crate) use waves::Waves;

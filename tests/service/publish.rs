@@ -156,6 +156,22 @@ fn a_record_that_cannot_be_sent_is_named_and_costs_only_itself() {
 }
 
 #[test]
+fn what_is_no_proof_at_all_is_counted_but_never_sent() {
+    let site = Site::new(broker(), 1);
+    let torn = r#"{"version":"elsium-proof/v1","#;
+    let lines = ["password=hunter2", r#"{"version":"2","key":"hunter2"}"#, torn, ""].join("\n");
+    site.scratch.write("store/mixed", lines + &json_lines([proof("a", &[])]));
+
+    site.scratch.run(&format!("publish store {CONFIG}"));
+    assert_eq!(Watcher::start(&site).settled(), "- - - a - - - a");
+
+    let sent = broker().read(&site.topic);
+    let unkeyed = sent.iter().filter(|record| record.key().is_none_or(<[u8]>::is_empty));
+    let values = Vec::from_iter(unkeyed.map(|record| record.payload().unwrap_or_default()));
+    assert_eq!(values, ["", "", torn, "", "", torn].map(str::as_bytes));
+}
+
+#[test]
 fn a_missing_topic_is_said_plainly() {
     let site = Site::new(broker(), 1);
     site.candidate("egress", EGRESS_ONLY);

@@ -122,8 +122,7 @@ fn publish(
     Ok(if records > 0 && stored == records { Exit::Clean } else { Exit::NeedsPerson })
 }
 
-/// Sends a record, unless it could not be read. One that is no proof goes too, so that the service
-/// counts it as rejected, as `plan` would.
+/// Sends a record, unless it could not be read. One that is no proof has a stand-in.
 fn send(
     publisher: &Publisher,
     verifier: &Verifier,
@@ -136,7 +135,12 @@ fn send(
     };
     record.verdict(Ok(())).inspect_err(|unread| warn("was not sent", &unread.reason)).ok()?;
     let (bytes, receipt) = (wave.bytes(record), Receipt::default());
-    let key = files::key(verifier, bytes).inspect_err(|it| warn("is no proof", &it.reason));
-    publisher.send(&receipt, key.unwrap_or_default().as_bytes(), Some(bytes));
+    match files::key(verifier, bytes) {
+        Ok(key) => publisher.send(&receipt, key.as_bytes(), Some(bytes)),
+        Err(rejection) => {
+            warn("is no proof", &rejection.reason);
+            publisher.send(&receipt, b"", Some(files::stand_in(bytes)));
+        }
+    }
     Some(receipt)
 }
