@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::digest::Digest;
 use crate::document::{Document, LoadError, OneOrMany};
 use crate::proof::Limits;
 use crate::shadow::Windows;
+use crate::trail::Trail;
 
 /// shadowplan's configuration. Paths are relative to this file.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -32,6 +34,15 @@ pub(super) struct Config {
     /// Where relative paths start.
     #[serde(skip)]
     pub folder: PathBuf,
+    #[serde(skip)]
+    pub file: Option<ConfigFile>,
+}
+
+/// Where a configuration came from, and what it then said about what is counted.
+#[derive(Clone)]
+pub(super) struct ConfigFile {
+    path: PathBuf,
+    scope: Digest,
 }
 
 impl Config {
@@ -40,6 +51,25 @@ impl Config {
         // Someone may have pasted a password here, however much the format discourages it.
         let document = Document { quotable: false, ..Document::read(path)? };
         let config = document.parse::<Option<Self>>()?.unwrap_or_default();
-        Ok(Self { folder: document.beside(Path::new("")), ..config })
+        // A pipe cannot be read again.
+        let file = path.is_file().then(|| ConfigFile { path: path.into(), scope: config.scope() });
+        Ok(Self { folder: document.beside(Path::new("")), file, ..config })
+    }
+
+    fn scope(&self) -> Digest {
+        let files = (&self.trust_roots, &self.baseline, &self.candidates);
+        Digest::of(&(files, self.limits, &self.windows, &self.kafka.topics))
+    }
+}
+
+impl ConfigFile {
+    /// Fails if a restart would count something else, as a pass would then answer the wrong question.
+    pub fn check_unchanged(&self, trail: &mut Trail) -> Result<(), LoadError> {
+        trail.note(&self.path);
+        if Config::load(Some(&self.path))?.scope() == self.scope {
+            return Ok(());
+        }
+        let problem = "it now names other keys, policies, limits, windows or topics";
+        Err(LoadError::new(&self.path, problem).help("restart the service to use them"))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::signal::unix::Signal;
 
-use super::config::Config;
+use super::config::{Config, ConfigFile};
 use super::inputs::{Inputs, key_count};
 use crate::document::LoadError;
 use crate::kafka::Shared;
@@ -20,6 +20,7 @@ const SETTLE: Duration = Duration::from_millis(200);
 
 pub(super) struct Reloader {
     inputs: Inputs,
+    config_file: Option<ConfigFile>,
     windows: Windows,
     horizon: u32,
     /// The files as they were at the last load, whether it worked or not.
@@ -29,11 +30,12 @@ pub(super) struct Reloader {
 impl Reloader {
     pub fn new(inputs: Inputs, config: &Config) -> Self {
         let (windows, horizon) = (config.windows.clone(), config.kafka.duplicate_horizon.get());
-        Self { inputs, windows, horizon, trail: Trail::default() }
+        Self { inputs, config_file: config.file.clone(), windows, horizon, trail: Trail::default() }
     }
 
     pub fn load(&mut self) -> Result<Terms, LoadError> {
         self.trail = Trail::default();
+        self.config_file.iter().try_for_each(|file| file.check_unchanged(&mut self.trail))?;
         let verifier = self.inputs.verifier(&mut self.trail)?;
         let lineup = self.inputs.lineup(verifier, &mut self.trail)?;
         let contents = contents(&lineup);

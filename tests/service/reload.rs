@@ -46,6 +46,27 @@ fn candidates_and_the_baseline_can_be_added_edited_broken_and_removed() {
 }
 
 #[test]
+fn a_baseline_that_was_configured_but_not_loaded_is_an_error_until_a_restart() {
+    let mut site = Site::new(broker(), 1);
+    site.candidate("broad", EVERY_TOOL);
+    let instance = site.start();
+
+    site.configure(|config| config["baseline"] = json!("baseline.yaml"));
+    let status = instance.status_when(|status| status["reloadError"].is_string());
+    assert!(status["reloadError"].to_string().contains("restart the service"));
+    assert_eq!(
+        status["candidates"][0]["assessment"]["causes"].to_string().matches("reloadFailed").count(),
+        1
+    );
+
+    site.configure(|config| {
+        config["baseline"].take();
+        config["http"] = json!({ "seriesBudget": 10 });
+    });
+    instance.status_when(|status| status["reloadError"].is_null());
+}
+
+#[test]
 fn a_configmap_swap_and_sighup_both_reload() {
     let site = Site::new(broker(), 1);
     let path = |name: &str| site.scratch.path(&format!("candidates/{name}"));
