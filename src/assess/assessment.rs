@@ -61,10 +61,14 @@ pub(crate) fn assess(
     }
     if reasons.is_empty() {
         verdict = Verdict::Pass;
+        let detail = sample.detail();
+        let age =
+            detail.last_hour().map(|it| it.strftime(", the last on %F at %H:00 UTC,").to_string());
         reasons.push(Cause::WithinLimits.because(format!(
-            "{tightened} in {} had an unexpected new denial or approval; the true share is at most \
-             {}, and the limit is {}",
-            counted(sample.detail().hours.len() as u64, "distinct hour"),
+            "{tightened} in {}{} had an unexpected new denial or approval; the true share is at \
+             most {}, and the limit is {}",
+            counted(detail.hours.len() as u64, "distinct hour"),
+            age.unwrap_or_default(),
             percent(upper_bound),
             intent.criteria.max_share,
         )));

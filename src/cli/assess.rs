@@ -54,6 +54,7 @@ pub(super) struct Args {
 #[derive(Deserialize)]
 struct Answer {
     candidate: String,
+    baseline: Option<String>,
     result: Verdict,
     reasons: Vec<String>,
 }
@@ -98,9 +99,17 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
         Format::Text => {
             print(format_args!("{}: {}", Inert(&answer.candidate), answer.result.name()))?;
             answer.reasons.iter().try_for_each(|it| print(format_args!("  - {}", Inert(it))))?;
+            print(Inert(&compared_with(answer.baseline)))?;
         }
     }
     Ok(answer.result.into())
+}
+
+fn compared_with(baseline: Option<String>) -> String {
+    match baseline {
+        Some(name) => format!("Compared with the baseline `{name}`."),
+        None => "Compared with no baseline, which allows everything.".to_owned(),
+    }
 }
 
 /// Where to ask. For a file, the address names its version.

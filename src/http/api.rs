@@ -85,7 +85,9 @@ fn assessed(
     let found =
         assess(snapshot, candidate, standing).for_version(version.unwrap_or(loaded), loaded);
     let mut body = report::json::assessment(candidate, standing, &found);
+    let lineup = &snapshot.lineup;
     body["candidate"] = candidate.name().into();
+    body["baseline"] = lineup.has_baseline.then(|| lineup.baseline().name()).into();
     Ok((found.verdict, body))
 }
 

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Merge, merge_fields};
@@ -50,9 +51,9 @@ impl Detail {
         &self.changes[change as usize]
     }
 
-    /// Whether a sampled run fell in an hour that began at `time_ms` or later.
-    pub fn has_hour_from(&self, time_ms: i64) -> bool {
-        self.hours.last().is_some_and(|hour| hour.saturating_mul(HOUR_MS) >= time_ms)
+    /// The start of the last hour in which a sampled run fell.
+    pub fn last_hour(&self) -> Option<Timestamp> {
+        Timestamp::from_millisecond(self.hours.last()?.saturating_mul(HOUR_MS)).ok()
     }
 
     /// An estimate of how many different runs were counted, to about 2.3%.

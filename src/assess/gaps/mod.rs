@@ -155,8 +155,7 @@ impl Gaps<'_> {
         // A file has no timestamps to bound a run's own time, so one can claim an hour yet to come.
         let now_ms = self.snapshot.stream.as_ref().map_or_else(now_ms, |stream| stream.now_ms);
         if let Some(since) = self.snapshot.lineup.baseline().policy.intent.enforced_since
-            && let since_ms = since.as_millisecond()
-            && (since_ms > now_ms || !self.sample.detail().has_hour_from(since_ms))
+            && (since.as_millisecond() > now_ms || self.sample.detail().last_hour() < Some(since))
         {
             let text = format!(
                 "the baseline is enforced since {since}, and the sample has no run in a later hour \
