@@ -47,8 +47,8 @@ impl Daemon {
         })?;
         let bound = listener.local_addr().into_diagnostic()?;
         let url = config.http.console_url(bound);
-        let notifier =
-            Notifier::new(&config.alerts, &config.folder, &config.kafka.group, url.clone())?;
+        let (group, topics) = (&config.kafka.group, &config.kafka.topics.0);
+        let notifier = Notifier::new(&config.alerts, &config.folder, group, topics, url.clone())?;
         let service = Service::start(&config.kafka, &config.folder, terms)?;
         let source = Arc::clone(&service.source);
         let router = http::router(Arc::clone(&source), &config.http, &config.folder, bound)?;

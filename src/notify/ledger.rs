@@ -53,6 +53,8 @@ pub(super) enum Unreadable {
     Newer(u32),
     #[error("it is damaged")]
     Damaged,
+    #[error("a service on other topics wrote it; give each service its own `kafka.group`")]
+    Foreign,
 }
 
 impl Ledger {
@@ -124,22 +126,27 @@ impl Ledger {
             .is_some_and(|episode| episode.told.insert(receiver))
     }
 
-    /// The format's version in four bytes, then the episodes as compressed JSON.
-    pub fn encode(&self) -> std::io::Result<Vec<u8>> {
+    /// The format's version in four bytes, then the topics and the episodes as compressed JSON.
+    pub fn encode(&self, topics: &[String]) -> std::io::Result<Vec<u8>> {
         let mut encoder = zstd::Encoder::new(VERSION.to_be_bytes().to_vec(), 0)?;
-        serde_json::to_writer(&mut encoder, &self.episodes)?;
+        serde_json::to_writer(&mut encoder, &(topics, &self.episodes))?;
         encoder.finish()
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Self, Unreadable> {
+    /// The alerts of other `topics` are refused, as this service would resolve them all.
+    pub fn decode(bytes: &[u8], topics: &[String]) -> Result<Self, Unreadable> {
         let (version, packed) = bytes.split_first_chunk().ok_or(Unreadable::Damaged)?;
         let version = u32::from_be_bytes(*version);
         if version > VERSION {
             return Err(Unreadable::Newer(version));
         }
         let json = zstd::bulk::decompress(packed, MAX_STORED_BYTES).ok();
-        let episodes = json.and_then(|json| serde_json::from_slice(&json).ok());
-        Ok(Self { episodes: episodes.ok_or(Unreadable::Damaged)?, pending: BTreeMap::new() })
+        let stored = json.and_then(|json| serde_json::from_slice(&json).ok());
+        let (theirs, episodes): (Vec<String>, _) = stored.ok_or(Unreadable::Damaged)?;
+        if !theirs.iter().any(|topic| topics.contains(topic)) {
+            return Err(Unreadable::Foreign);
+        }
+        Ok(Self { episodes, pending: BTreeMap::new() })
     }
 }
 
@@ -208,7 +215,8 @@ mod tests {
         let sent = before.episodes().next().unwrap().clone();
         before.mark_told(receiver, &sent);
 
-        let mut after = Ledger::decode(&before.encode().unwrap()).unwrap();
+        let stored = before.encode(&["proofs".into()]).unwrap();
+        let mut after = Ledger::decode(&stored, &["added".into(), "proofs".into()]).unwrap();
 
         assert!(after.episodes().all(|episode| episode.told.contains(&receiver)));
         assert!(turns(&mut after, 10, &["a", "b"], Absence::Cleared).is_empty());
@@ -224,8 +232,11 @@ mod tests {
     }
 
     #[test]
-    fn newer_state_is_told_from_damaged_state() {
-        assert_eq!(Ledger::decode(&[0, 0, 0, 2, 9]).err(), Some(Unreadable::Newer(2)));
-        assert_eq!(Ledger::decode(&[0, 0, 0, 1, 9]).err(), Some(Unreadable::Damaged));
+    fn newer_damaged_and_foreign_state_are_told_apart() {
+        let refusal = |stored: &[u8]| Ledger::decode(stored, &["proofs".into()]).err();
+        let foreign = firing("a").encode(&["staging".into()]).unwrap();
+        assert_eq!(refusal(&[0, 0, 0, 2, 9]), Some(Unreadable::Newer(2)));
+        assert_eq!(refusal(&[0, 0, 0, 1, 9]), Some(Unreadable::Damaged));
+        assert_eq!(refusal(&foreign), Some(Unreadable::Foreign));
     }
 }

@@ -36,6 +36,7 @@ const STOP_GRACE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Notifier {
     settings: Settings,
+    topics: Vec<String>,
     letterhead: Letterhead,
     client: reqwest::Client,
     receivers: Vec<Receiver>,
@@ -64,6 +65,7 @@ impl Notifier {
         settings: &Settings,
         folder: &Path,
         group: &str,
+        topics: &[String],
         console_url: String,
     ) -> Result<Self, LoadError> {
         let receivers = settings.endpoints();
@@ -76,6 +78,7 @@ impl Notifier {
             .build();
         Ok(Self {
             settings: settings.clone(),
+            topics: topics.to_vec(),
             letterhead: Letterhead { group: group.to_owned(), console_url },
             client: client
                 .map_err(|error| LoadError::new("alerts".as_ref(), with_causes(&error)))?,
@@ -129,7 +132,7 @@ impl Notifier {
             return;
         };
         self.duty.take_if(|duty| duty.term != offered.term);
-        let duty = self.duty.get_or_insert_with(|| Duty::take_on(&offered));
+        let duty = self.duty.get_or_insert_with(|| Duty::take_on(&offered, &self.topics));
         let absence = |alert: &_| assess::absence(&snapshot, alert);
         for episode in duty.ledger.advance(conditions, absence, &self.settings, now_ms()) {
             duty.has_unstored_changes = true;
@@ -171,7 +174,7 @@ impl Notifier {
         };
         duty.has_unstored_changes = false;
         let term = duty.term;
-        match duty.ledger.encode() {
+        match duty.ledger.encode(&self.topics) {
             Ok(state) => drop(ask(source, move |source| source.store_alerts(term, state)).await),
             Err(error) => tracing::error!("cannot store the state of the alerts: {error}"),
         }
@@ -179,8 +182,8 @@ impl Notifier {
 }
 
 impl Duty {
-    fn take_on(AlertDuty { term, state }: &AlertDuty) -> Self {
-        let stored = state.as_deref().map(Ledger::decode).transpose();
+    fn take_on(AlertDuty { term, state }: &AlertDuty, topics: &[String]) -> Self {
+        let stored = state.as_deref().map(|state| Ledger::decode(state, topics)).transpose();
         if let Err(error) = &stored {
             tracing::warn!("alerts may be sent again, since their state cannot be read: {error}");
         }
