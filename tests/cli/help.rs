@@ -37,6 +37,17 @@ fn bash_completes_a_flag() {
 }
 
 #[test]
+fn the_demo_leaves_a_folder_with_real_keys_alone() {
+    let scratch = Scratch::new();
+    scratch.write("trust-roots.json", r#"[{"keyId": "production"}]"#);
+
+    let ran = scratch.run("demo --files . --listen 127.0.0.1:0 --duration 1s");
+
+    assert!(ran.code == Some(2) && ran.err.contains("not the demo's"), "{ran:?}");
+    assert!(!scratch.path("candidates").exists());
+}
+
+#[test]
 fn the_demo_sends_invented_runs_to_no_real_topic_that_was_not_named() {
     let ran = Scratch::new().run("demo --brokers 127.0.0.1:1 --files demo");
 

@@ -8,6 +8,7 @@ use crate::cli::inputs::Inputs;
 use crate::document::{Document, LoadError};
 use crate::proof::{Limits, Signer};
 
+pub(super) const KEY_PREFIX: &str = "demo-";
 const TRUST_ROOTS: &str = "trust-roots.json";
 const BASELINE: &str = "baseline.yaml";
 const CANDIDATES: &str = "candidates";
@@ -23,15 +24,22 @@ const POLICIES: [(&str, &str); 6] = [
 
 /// Writes the policies that are not there yet, and adds the key of `signer` to the trust roots.
 pub(super) fn write(folder: &Path, signer: &Signer) -> Result<(), LoadError> {
+    // Earlier keys stay, since a real broker still holds what they signed.
+    let path = folder.join(TRUST_ROOTS);
+    let mut roots: Vec<Value> =
+        if path.exists() { Document::read(&path)?.parse()? } else { Vec::new() };
+    if !roots.iter().all(|root| root["keyId"].as_str().is_some_and(|id| id.starts_with(KEY_PREFIX)))
+    {
+        let error = LoadError::new(&path, "holds keys that are not the demo's");
+        return Err(
+            error.help("give --files a folder of its own, or invented runs would be trusted")
+        );
+    }
     for (path, text) in POLICIES.map(|(name, text)| (folder.join(name), text)) {
         if !path.exists() {
             save(&path, text)?;
         }
     }
-    // Earlier keys stay, since a real broker still holds what they signed.
-    let path = folder.join(TRUST_ROOTS);
-    let mut roots: Vec<Value> =
-        if path.exists() { Document::read(&path)?.parse()? } else { Vec::new() };
     roots.push(signer.trust_root());
     save(&path, &format!("{:#}\n", Value::from(roots)))
 }

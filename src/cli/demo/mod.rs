@@ -49,7 +49,8 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
         tempfile::Builder::new().prefix("shadowplan-demo-").tempdir().into_diagnostic()?;
     let folder = args.files.as_deref().unwrap_or(scratch.path());
     // A new key each time: one that shipped with the program would let anyone sign.
-    let signer = Signer::new(&format!("demo-{:08x}", rand::random::<u32>()), rand::random());
+    let key_id = format!("{}{:08x}", files::KEY_PREFIX, rand::random::<u32>());
+    let signer = Signer::new(&key_id, rand::random());
     files::write(folder, &signer)?;
 
     let Some(brokers) = &args.brokers else { return serve(&args, folder, signer) };
