@@ -86,9 +86,11 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     Ok(if args.strict && findings.warnings > 0 { Exit::Finding } else { Exit::Clean })
 }
 
-/// What `run` would refuse among the properties. Secrets are left unread, as CI does not have them.
+/// What `run` would refuse among the properties. CI has neither their secrets nor their files.
 fn check_kafka(Config { mut kafka, folder, .. }: Config) -> miette::Result<Connection> {
-    kafka.properties.retain(|_, property| !matches!(property, Property::Secret(_)));
+    kafka
+        .properties
+        .retain(|key, it| !matches!(it, Property::Secret(_)) && !key.ends_with(".location"));
     // librdkafka loads a plugin as soon as it is named, and checking a file must run none of it.
     kafka.properties.retain(|key, _| !key.ends_with("plugin.library.paths"));
     Connection::new(&kafka, &folder)

@@ -55,6 +55,14 @@ const ALSO_FIXED: [&str; 9] = [
     "offset.store.method",
 ];
 
+const TLS_FILES: [&str; 5] = [
+    "ssl.ca.location",
+    "ssl.certificate.location",
+    "ssl.crl.location",
+    "ssl.key.location",
+    "ssl.keystore.location",
+];
+
 /// How to reach the cluster.
 #[derive(Clone)]
 pub(crate) struct Connection {
@@ -96,6 +104,15 @@ impl Connection {
                     if key.ends_with(".location") && folder.join(path).exists() =>
                 {
                     folder.join(path).display().to_string().into()
+                }
+                // OpenSSL's own error names neither the file nor the cause. `probe` is no path.
+                Property::Text(path)
+                    if TLS_FILES.contains(&key.as_str())
+                        && path != "probe"
+                        && !Path::new(path).exists() =>
+                {
+                    let path = folder.join(path);
+                    miette::bail!("the Kafka property `{key}` names {path:?}, which does not exist")
                 }
                 Property::Text(text) => text.clone().into(),
                 Property::Number(number) => number.to_string().into(),

@@ -231,6 +231,7 @@ fn a_kafka_property_that_the_service_would_refuse_is_an_error_and_no_secret_is_r
         ("sasl.pasword: hunter2", 2, "`sasl.pasword`"),
         ("security.protocol: tls", 2, "`security.protocol`"),
         ("sasl.password: {file: only-in-production}", 0, ""),
+        ("ssl.key.location: only-in-production", 0, ""),
         ("plugin.library.paths: only-in-production", 0, ""),
     ] {
         scratch.write("shadowplan.yaml", format!("kafka: {{properties: {{{property}}}}}"));

@@ -133,6 +133,7 @@ fn properties_that_break_exactness_or_expose_a_secret_stop_start_up() {
         ("isolation.level=read_uncommitted", "exact counts rest on it"),
         ("sasl.password=hunter2", "SHADOWPLAN_KAFKA_SASL_PASSWORD"),
         ("sasl.pasword=hunter2", "`sasl.pasword`"),
+        ("ssl.ca.location=nope.pem", "nope.pem\", which does not exist"),
         ("security.protocol=hunter2", "`security.protocol`"),
     ] {
         let ran = site
