@@ -83,6 +83,16 @@ impl Header {
         Ok(Some(patterns.clone()))
     }
 
+    pub fn warnings(&self, document: &Document) -> Vec<LoadError> {
+        let warning = |Located { value, at }: &Located<Expectation>| {
+            let subject = value.subject_without_prefix()?;
+            let error =
+                document.error_at(*at, format!("`{subject}` has no prefix, as subjects do"));
+            Some(error.help(format!("did you mean `tool:{subject}`?")))
+        };
+        self.expect.iter().filter_map(warning).collect()
+    }
+
     pub fn into_intent(self, document: &Document) -> Result<Intent, LoadError> {
         let check = |(index, Located { value, at }): (usize, Located<Expectation>)| {
             let problem = if index == Intent::MAX_EXPECTED {

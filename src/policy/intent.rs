@@ -126,6 +126,11 @@ fn newly_denied() -> Change {
 }
 
 impl Expectation {
+    pub(super) fn subject_without_prefix(&self) -> Option<&str> {
+        let mut subjects = self.subject.iter().flat_map(|it| &it.0).map(Pattern::as_str);
+        subjects.find(|subject| !subject.contains(':') && !subject.starts_with('*'))
+    }
+
     pub fn matches(
         &self,
         change: Change,

@@ -60,9 +60,12 @@ pub(super) fn load(path: &Path, trail: &mut Trail, depth: usize) -> Result<Polic
             .map_err(|help| LoadError::new(path, "`kind` is empty").help(help)),
     }?;
     let (name, agents) = (header.name(&document)?, header.agents(&document)?);
+    let warnings = header.warnings(&document);
     let (description, intent) = (header.description.take(), header.into_intent(&document)?);
     let probe = (kind.load)(&mut PolicyFile { document, kind: kind.name, is_bare, trail, depth })?;
-    Ok(Policy { description, intent, ..Policy::new(name, kind.name, agents, probe) })
+    let mut policy = Policy { description, intent, ..Policy::new(name, kind.name, agents, probe) };
+    policy.outline.warnings.extend(warnings);
+    Ok(policy)
 }
 
 /// Loads a policy that `file` names.

@@ -181,6 +181,10 @@ fn a_rule_that_can_never_fire_is_a_warning_that_only_strict_fails_on() {
     let cases = [
         (format!("kind: flow\nrules:\n{}{}", rule("a"), rule("b")), ":4: rule `b` can never fire"),
         ("kind: flow\nrules: [{lethalTrifecta: {}}]".into(), "which nothing here assigns"),
+        (
+            "kind: flow\nrules: []\nexpect: [{subject: 'send_*', reason: a, maxShare: 1%}]".into(),
+            "did you mean `tool:send_*`?",
+        ),
         ("capabilities: [{kind: rag}, {kind: rag, maxResults: 1}]".into(), "never applies"),
         ("capabilities: [{kind: llm, maxTokens: null}]".into(), "a limit of null as 0"),
         ("capabilities: [{kind: tool, name: 'send_*'}]".into(), "a name, not a pattern"),
