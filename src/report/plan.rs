@@ -23,12 +23,13 @@ pub(crate) fn plan(snapshot: &Snapshot, with_assessments: bool) -> Page {
     }
     evidence(&mut page, snapshot);
     for (candidate, standing) in snapshot.candidates() {
-        let version = format!(" ({}, {:.12})", candidate.policy.kind(), candidate.fingerprint);
+        let identity =
+            format!(" ({}, fingerprint {:.12})", candidate.policy.kind(), candidate.fingerprint);
         page.heading(vec![
             strong(Tone::Plain, "Candidate"),
             words(" "),
             name(candidate.name()),
-            words(version),
+            words(identity),
         ]);
         figures(&mut page, standing);
         coverage(&mut page, snapshot, candidate, standing);

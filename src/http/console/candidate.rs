@@ -77,6 +77,7 @@ fn introduction(
             (fact("Kind", policy.kind()))
             (fact("Baseline", Inert(snapshot.lineup.baseline().name())))
             (fact("Version", name(&format!("{:.12}", policy.version()))))
+            (fact("Fingerprint", name(&format!("{:.12}", candidate.fingerprint))))
             @if let Some(owner) = &policy.intent.owner { (fact("Owner", Inert(owner))) }
         }
         section.card.verdict.(Tone::of_verdict(assessment.verdict).class()) {

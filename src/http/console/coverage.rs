@@ -58,7 +58,7 @@ fn rules(coverage: &Coverage) -> Markup {
                 td {
                     @if rule.is_exercised { (badge(Tone::Good, "yes")) }
                     @else { (badge(Tone::Caution, "never")) }
-                    @if !rule.lacks.is_empty() { " as no run had " (names(lacks)) }
+                    @if !rule.lacks.is_empty() { " as no run of the sample had " (names(lacks)) }
                 }
                 td.number { (grouped(rule.reached)) }
                 td.number { (grouped(rule.fired)) }
