@@ -19,6 +19,7 @@ mod probe;
 mod schema;
 mod sheet;
 mod spelling;
+mod wanted;
 
 use std::path::Path;
 

@@ -271,6 +271,45 @@ fn a_classifier_that_cannot_match_is_not_covered_for_by_another() {
 }
 
 #[test]
+fn a_slip_in_a_value_of_a_bundles_condition_is_a_near_miss() {
+    let bundle = |when: &str| {
+        let statement = format!(
+            "{{effect: deny, actions: [{{type: 'tool:call'}}], when: {{field: tool, {when}}}}}"
+        );
+        let document = format!(
+            "{{apiVersion: elsium.policy/v1, kind: Policy, metadata: {{name: a}}, spec: {statement}}}"
+        );
+        format!(
+            "kind: bundle\nbundle: {{apiVersion: elsium.policy/v1, defaultEffect: allow, documents: [{document}]}}"
+        )
+    };
+    let trial = Trial::on(replayed());
+
+    trial.is_held_back(&bundle("op: in, values: [wipe, send_emial]"), "nearMiss", "send_emial");
+    trial.is_held_back(&bundle("op: eq, value: Send_Email"), "nearMiss", "Send_Email");
+    trial.passes(&bundle("op: eq, value: wipe"));
+}
+
+#[test]
+fn a_gate_of_a_configuration_that_no_run_used_is_not_exercised() {
+    let gates = |nightly: &str| {
+        let models = "providers: {p: {trustZone: local}}\nmodels: {m: {provider: p}}";
+        let configurations = format!("{{support: {{model: m}}, nightly: {{model: m, {nightly}}}}}");
+        format!(
+            "kind: gates\n{models}\ntools: {{send_email: {{group: content}}}}\nconfigurations: {configurations}"
+        )
+    };
+    let trial = Trial::on(replayed());
+
+    trial.is_held_back(
+        &gates("allowedToolGroups: [none]"),
+        "unexercisedRule",
+        "configuration:nightly",
+    );
+    trial.passes(&gates(""));
+}
+
+#[test]
 fn a_replayed_run_with_no_point_does_not_test_the_labelling() {
     let mut trial = Trial::on(recorded()).against(&flow("pii"));
     trial.runs.push(replayed()[..2].to_vec());

@@ -1,9 +1,12 @@
 //! A document's `when`: one test of one field, with no conversion between types.
 
+use serde_json::json;
+
 use super::regex::{JsRegex, Matched};
 use super::spec::{Scalar, When};
+use crate::policy::wanted::Wanted;
 use crate::policy::{Outline, Sheet, TermId, TermKind};
-use crate::proof::{Event, canonical_text};
+use crate::proof::Event;
 
 pub(super) struct Condition {
     field: String,
@@ -12,9 +15,10 @@ pub(super) struct Condition {
 }
 
 enum Test {
-    /// Canonical texts, which are equal when their values are.
-    OneOf(Vec<Vec<u8>>),
-    Not(Vec<u8>),
+    OneOf(Wanted),
+    Not(Wanted),
+    /// An order of something that is no number.
+    Never,
     Order(fn(&f64, &f64) -> bool, f64),
     Regex(JsRegex),
 }
@@ -22,21 +26,21 @@ enum Test {
 impl Condition {
     /// Fails with what is wrong with the regular expression.
     pub fn new(when: &When, outline: &mut Outline) -> Result<Self, String> {
-        let text = |value: &Scalar| canonical_text(&serde_json::json!(value));
+        let mut wanted = |field, values: &[_]| Wanted::new(field, values, outline);
         let order = |holds, bound: &Scalar| match bound {
             Scalar::Number(bound) => Test::Order(holds, *bound),
-            _ => Test::OneOf(Vec::new()),
+            _ => Test::Never,
         };
         let (field, test) = match when {
-            When::Eq { field, value } => (field, Test::OneOf(vec![text(value)])),
-            When::Ne { field, value } => (field, Test::Not(text(value))),
+            When::Eq { field, value } => (field, Test::OneOf(wanted(field, &[json!(value)]))),
+            When::Ne { field, value } => (field, Test::Not(wanted(field, &[json!(value)]))),
             When::Gt { field, value } => (field, order(f64::gt, value)),
             When::Gte { field, value } => (field, order(f64::ge, value)),
             When::Lt { field, value } => (field, order(f64::lt, value)),
             When::Lte { field, value } => (field, order(f64::le, value)),
             When::In { field, values } => {
                 let listable = values.iter().filter(|value| !matches!(value, Scalar::Flag(_)));
-                (field, Test::OneOf(listable.map(text).collect()))
+                (field, Test::OneOf(wanted(field, &Vec::from_iter(listable.map(|it| json!(it))))))
             }
             When::Matches { field, regex } => (field, Test::Regex(JsRegex::new(regex)?)),
         };
@@ -44,7 +48,10 @@ impl Condition {
     }
 
     pub fn can_hold(&self) -> bool {
-        !matches!(&self.test, Test::OneOf(values) if values.is_empty())
+        match &self.test {
+            Test::OneOf(wanted) => wanted.texts().next().is_some(),
+            other => !matches!(other, Test::Never),
+        }
     }
 
     /// Gives nothing if the event has no value of a type that the test applies to. The condition
@@ -56,11 +63,12 @@ impl Condition {
         let found = type_of(json)?;
         sheet.see(self.term);
         Some(match &self.test {
+            Test::OneOf(wanted) if wanted.has(json, sheet) => Matched::Yes,
             Test::OneOf(wanted) => {
-                wanted.iter().find(|wanted| type_of(wanted) == Some(found))?;
-                wanted.iter().any(|wanted| wanted == json).into()
+                wanted.texts().find(|text| type_of(text) == Some(found)).map(|_| Matched::No)?
             }
-            Test::Not(unwanted) => (unwanted != json).into(),
+            Test::Not(unwanted) => (!unwanted.has(json, sheet)).into(),
+            Test::Never => return None,
             Test::Order(holds, bound) => holds(&value.as_f64()?, bound).into(),
             Test::Regex(regex) => regex.test(&value.as_str()?),
         })

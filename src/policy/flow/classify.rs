@@ -5,11 +5,9 @@ use super::label::Label;
 use super::spec::ClassifySpec;
 use super::{Selector, compile_label, selector};
 use crate::policy::doubt::Stake;
+use crate::policy::wanted::Wanted;
 use crate::policy::{Outline, Sheet, TermId, TermKind};
-use crate::proof::{Event, EventKind, canonical_text};
-
-/// A pair of quotes and two more characters. Values that differ more in length are not compared.
-const BYTES_IN_A_SLIP: usize = 4;
+use crate::proof::{Event, EventKind};
 
 pub(super) struct Classifier {
     event_type: Option<EventType>,
@@ -26,16 +24,13 @@ struct EventType {
     term: TermId,
 }
 
-/// A key of an event's data, and the canonical text that its value must have.
+/// A key of an event's data, and the value that it must have.
 struct Field {
     key: String,
-    wanted: Vec<u8>,
-    /// The family of the key's values, among the names whose spelling is watched.
-    family: String,
+    wanted: Wanted,
     /// The sign that an event was searched for the key.
     tested: TermId,
     key_term: TermId,
-    value_term: TermId,
 }
 
 impl Classifier {
@@ -87,24 +82,13 @@ impl Field {
         if !value.is_null() {
             outline.require_after(tested, key_term, Stake::Classifier);
         }
-        let (family, wanted) = (format!("{key}="), canonical_text(value));
-        let value_term = outline.term(TermKind::Selector, &format!("{family}{value}"));
-        outline.watch_spelling(&family, &value.to_string(), value_term);
-        Self { key: key.to_owned(), wanted, family, tested, key_term, value_term }
+        let wanted = Wanted::new(key, std::slice::from_ref(value), outline);
+        Self { key: key.to_owned(), wanted, tested, key_term }
     }
 
     fn matches(&self, event: Event, sheet: &mut Sheet) -> bool {
         let found = event.field(&self.key);
         sheet.see(if found.is_some() { self.key_term } else { self.tested });
-        let held = found.map_or(b"null".as_slice(), |value| value.as_json());
-        let matches = held == self.wanted;
-        if matches {
-            sheet.see(self.value_term);
-        } else if held.len().abs_diff(self.wanted.len()) <= BYTES_IN_A_SLIP
-            && !sheet.seen[self.value_term.index()]
-        {
-            sheet.meet(&self.family, &String::from_utf8_lossy(held));
-        }
-        matches
+        self.wanted.has(found.map_or(b"null", |value| value.as_json()), sheet)
     }
 }
