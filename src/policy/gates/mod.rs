@@ -92,14 +92,17 @@ impl Policy {
 }
 
 impl Gates {
-    fn session(&self, run: Run, sheet: &mut Sheet) -> Option<Session<'_>> {
+    /// The run's session, and the term of its configuration.
+    fn session(&self, run: Run, sheet: &mut Sheet) -> Option<(Session<'_>, TermId)> {
         let Installation { configurations, users, .. } = &self.installation;
-        let configuration = configurations.get(&*self.configuration.name_in(run, sheet)?)?;
+        let name = self.configuration.name_in(run, sheet)?;
+        let (configuration, term) =
+            configurations.get(&*name).zip(self.terms.configurations.get(&*name))?;
         let actor = self.user.name_in(run, sheet).and_then(|name| users.get(&*name));
         if let (None, Some(first)) = (actor, run.event(0)) {
             sheet.note(first, || "the run names no enabled user, so the actor is anonymous".into());
         }
-        Some(Session::new(configuration, actor))
+        Some((Session::new(configuration, actor), *term))
     }
 
     fn place_of(&self, event: Event, sheet: &mut Sheet) -> Option<usize> {
@@ -146,7 +149,7 @@ impl Probe for Gates {
         let mut tools = Memo::default();
         Box::new(move |run, sheet| {
             let session = self.session(run, sheet);
-            let depends_on_model = session.is_some_and(|Session { configuration, .. }| {
+            let depends_on_model = session.is_some_and(|(Session { configuration, .. }, _)| {
                 configuration.has_criteria && configuration.context_class.is_some()
             });
             let mut serving = None;
@@ -155,7 +158,8 @@ impl Probe for Gates {
                     (EventKind::LlmCall, ..) if depends_on_model => {
                         serving = self.zone_serving(event)
                     }
-                    (EventKind::ToolCall, Some(subject), Some(session)) => {
+                    (EventKind::ToolCall, Some(subject), Some((session, configuration))) => {
+                        sheet.see(configuration);
                         let tool = *tools.get(subject, || self.place_of(event, sheet));
                         self.record(event, &self.installation.ask(session, tool, serving), sheet);
                     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hashbrown::HashMap;
 use serde_json::{Value, json};
 
 use super::answer::{Answer, GateOutcome, Reason};
@@ -13,6 +14,7 @@ use crate::policy::{Outline, Rule, Stake, TermId, TermKind};
 pub(super) struct Terms {
     /// For each tool: itself, and its group if that is disabled.
     pub tools: Vec<(TermId, Option<TermId>)>,
+    pub configurations: HashMap<String, TermId>,
     disabled_groups: Vec<TermId>,
 }
 
@@ -33,7 +35,11 @@ impl Terms {
             let group = outline.find_term(TermKind::Selector, &selector(&tool.group));
             (outline.term(TermKind::Subject, &format!("tool:{name}")), group)
         });
-        Self { tools: tools.collect(), disabled_groups }
+        let tools = tools.collect();
+        let configurations = spec.configurations.keys().map(|name| {
+            (name.clone(), outline.term(TermKind::Selector, &format!("configuration:{name}")))
+        });
+        Self { tools, configurations: configurations.collect(), disabled_groups }
     }
 }
 
@@ -51,12 +57,14 @@ pub(super) fn rule_for(
         let tools = installation.tools.iter().zip(&terms.tools).filter(|(tool, _)| applies(tool));
         tools.map(|(tool, (term, _))| (tool.name.as_str(), *term)).unzip::<_, _, Vec<_>, Vec<_>>()
     };
-    let by_configuration = |refused: &dyn Fn(&ReadyConfiguration) -> Option<Value>| {
-        let all = installation.configurations.iter();
-        let found: BTreeMap<_, _> =
-            all.filter_map(|(name, it)| Some((name, refused(it)?))).collect();
-        (!found.is_empty()).then(|| json!([spec.bind.configuration, found]))
-    };
+    let by_configuration =
+        |needs: &mut Vec<_>, refused: &dyn Fn(&ReadyConfiguration) -> Option<Value>| {
+            let all = installation.configurations.iter();
+            let found: BTreeMap<_, _> =
+                all.filter_map(|(name, it)| Some((name, refused(it)?))).collect();
+            needs.push(found.keys().map(|name| terms.configurations[*name]).collect());
+            json!([spec.bind.configuration, found])
+        };
     let users = |applies: &dyn Fn(&User) -> bool| {
         let names = spec.users.iter().filter(|(_, user)| user.enabled && applies(user));
         json!([spec.bind.user, names.map(|(name, _)| name).collect::<Vec<_>>()])
@@ -81,23 +89,25 @@ pub(super) fn rule_for(
             needs.push(any_of);
             json!(names)
         }
-        Reason::GroupRestricted => by_configuration(&|it| {
+        Reason::GroupRestricted => by_configuration(&mut needs, &|it| {
             refuses(it.access(None)).then(|| users(&|user| !refuses(it.access(Some(user)))))
-        })?,
-        Reason::ConfigurationGroup | Reason::ToolAboveCeiling => by_configuration(&|it| {
-            let tools = installation.tool_names().zip(&it.tools);
-            let names: Vec<_> =
-                tools.filter(|(_, it)| refuses(**it)).map(|(name, _)| name).collect();
-            (!names.is_empty()).then(|| json!(names))
-        })?,
-        Reason::ContextAboveCeiling => by_configuration(&|it| {
+        }),
+        Reason::ConfigurationGroup | Reason::ToolAboveCeiling => {
+            by_configuration(&mut needs, &|it| {
+                let tools = installation.tool_names().zip(&it.tools);
+                let names: Vec<_> =
+                    tools.filter(|(_, it)| refuses(**it)).map(|(name, _)| name).collect();
+                (!names.is_empty()).then(|| json!(names))
+            })
+        }
+        Reason::ContextAboveCeiling => by_configuration(&mut needs, &|it| {
             let passes = |zone: Option<Zone>| !refuses(installation.input_context(it, zone));
             let models = installation.model_zones.iter().filter(|_| it.has_criteria);
             let passing: BTreeMap<_, _> = models.filter(|(_, zone)| passes(Some(**zone))).collect();
             (!passes(None)).then(|| json!(passing))
-        })?,
+        }),
         Reason::NoModel | Reason::EmptyCatalogue | Reason::NoEligibleModel => {
-            by_configuration(&|it| refuses(it.routing).then_some(Value::Null))?
+            by_configuration(&mut needs, &|it| refuses(it.routing).then_some(Value::Null))
         }
     };
     if needs.iter().any(Vec::is_empty) {
