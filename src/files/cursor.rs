@@ -1,13 +1,15 @@
 //! Reads a watched file, and sends the records that are new in it.
 //!
 //! Whether the file is still being written is told from its content, never from a pause: its last
-//! record waits until it is a whole proof.
+//! record waits until it is a whole value.
 
 use std::path::Path;
 
+use serde::de::IgnoredAny;
+
 use super::ledger::Prefix;
 use super::split::{Flaw, Records};
-use crate::proof::{Code, Rejection, Verifier};
+use crate::proof::{Rejection, Verifier};
 use crate::text::Inert;
 
 /// The `proofId` of `record`, by which its copies meet in one partition.
@@ -35,8 +37,7 @@ pub(super) struct Cursor<'a> {
 /// A bad record, which may yet turn out to be half of a good one.
 struct Held {
     line: u64,
-    /// Absent if it is too large.
-    bytes: Option<Vec<u8>>,
+    bytes: Vec<u8>,
     reason: String,
 }
 
@@ -55,7 +56,7 @@ impl<'a> Cursor<'a> {
         records: &mut Records,
         known: impl Fn([u8; 16]) -> Option<Prefix>,
     ) -> Option<Result<(), String>> {
-        let mut to_skip = None;
+        let (mut to_skip, is_text) = (None, records.is_text());
         while let Some((line, record)) = records.next() {
             let bytes = match record {
                 Ok(bytes) => Some(bytes),
@@ -71,43 +72,42 @@ impl<'a> Cursor<'a> {
                 to_skip.take_if(|_| known == with_this);
             } else {
                 self.release();
-                self.offer(line, bytes);
+                self.offer(line, bytes, is_text);
             }
         }
         to_skip.is_none().then(|| self.held.take().map_or(Ok(()), |held| Err(held.reason)))
     }
 
-    fn offer(&mut self, line: u64, bytes: Option<&[u8]>) {
-        let reason = match bytes.map(|bytes| (bytes, key(self.verifier, bytes))) {
-            Some((bytes, Ok(key))) => return self.pass(Some(&key), bytes),
-            // This verdict is reached only at the end of a whole value.
-            Some((bytes, Err(rejection))) if rejection.code == Code::UnsupportedVersion => {
-                return self.pass(None, bytes);
+    /// `bytes` is absent for a record that is too large.
+    fn offer(&mut self, line: u64, bytes: Option<&[u8]>, is_text: bool) {
+        let Some(bytes) = bytes else { return self.reject(line, &[], &Flaw::TooLarge.to_string()) };
+        // MessagePack is only ever cut into whole values.
+        let may_grow = || is_text && serde_json::from_slice::<IgnoredAny>(bytes).is_err();
+        match key(self.verifier, bytes) {
+            Ok(key) => self.pass(&key, bytes, bytes),
+            Err(Rejection { reason, .. }) if may_grow() => {
+                self.held = Some(Held { line, bytes: bytes.to_vec(), reason: reason.into() });
             }
-            Some((_, Err(rejection))) => rejection.reason.into_owned(),
-            None => Flaw::TooLarge.to_string(),
-        };
-        self.held = Some(Held { line, bytes: bytes.map(<[u8]>::to_vec), reason });
+            Err(rejection) => self.reject(line, bytes, &rejection.reason),
+        }
     }
 
-    /// Another record follows the one that is held, so that one will not get better. The service is
-    /// to count it as rejected.
+    /// Another record follows the one that is held, so that one will not get better.
     fn release(&mut self) {
-        let Some(Held { line, bytes, reason }) = self.held.take() else { return };
-        let fate = if bytes.is_some() { "is no proof" } else { "is left out" };
-        tracing::warn!("{}:{line} {fate}: {reason}", Inert(&self.path.to_string_lossy()));
-        match bytes {
-            Some(bytes) => self.pass(None, &bytes),
-            None => self.sent = self.sent.and(&[]),
+        if let Some(Held { line, bytes, reason }) = self.held.take() {
+            self.reject(line, &bytes, &reason);
         }
     }
 
-    /// Only a proof has a `key`.
-    fn pass(&mut self, key: Option<&str>, bytes: &[u8]) {
-        match key {
-            Some(key) => (self.send)(key, bytes),
-            None => (self.send)("", stand_in(bytes)),
-        }
-        self.sent = self.sent.and(bytes);
+    fn reject(&mut self, line: u64, bytes: &[u8], reason: &str) {
+        let path = self.path.to_string_lossy();
+        tracing::warn!("{}:{line} is no proof: {}", Inert(&path), Inert(reason));
+        self.pass("", stand_in(bytes), bytes);
+    }
+
+    /// Sends `value` for `record`.
+    fn pass(&mut self, key: &str, value: &[u8], record: &[u8]) {
+        (self.send)(key, value);
+        self.sent = self.sent.and(record);
     }
 }

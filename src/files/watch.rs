@@ -16,7 +16,7 @@ use super::walk::walk;
 use crate::digest::Digest;
 use crate::document::LoadError;
 use crate::proof::Verifier;
-use crate::text::Inert;
+use crate::text::{Inert, counted};
 
 /// A crash repeats at most this many files.
 const FILES_AT_ONCE: usize = 500;
@@ -30,8 +30,20 @@ pub(crate) trait Outlet {
 
     fn send(&mut self, receipt: &Self::Receipt, key: &str, record: &[u8]);
 
-    /// Waits until all of the records are stored, or says why they are not.
-    fn confirm(&mut self, receipt: &Self::Receipt) -> Result<(), String>;
+    /// Waits until the records are stored, or says why they are not. Returns how many were left out
+    /// as too large.
+    fn confirm(&mut self, receipt: &Self::Receipt) -> Result<usize, String>;
+}
+
+/// Waits until the records of a file are stored. Each that is too large gets an empty stand-in, as
+/// trying the file again would repeat all of its other records for ever.
+fn settle<O: Outlet>(outlet: &mut O, receipt: &O::Receipt, path: &str) -> Result<(), String> {
+    let oversized @ 1.. = outlet.confirm(receipt)? else { return Ok(()) };
+    let records = counted(oversized as u64, "record");
+    tracing::error!("{} has {records} too large for the topic, to count as rejected", Inert(path));
+    let stand_ins = O::Receipt::default();
+    (0..oversized).for_each(|_| outlet.send(&stand_ins, "", &[]));
+    outlet.confirm(&stand_ins).map(drop)
 }
 
 pub(crate) struct Watch {
@@ -98,6 +110,12 @@ impl Watch {
         }
     }
 
+    /// Whether the file is as it was when it was last put off.
+    fn is_at_rest(&self, found: &Found) -> bool {
+        let stamp = found.stamp.as_ref().ok().copied();
+        self.retries.get(&found.file).is_some_and(|retry| retry.stamp == stamp)
+    }
+
     /// Sends what is new in `files`, and returns what may be noted as stored.
     fn send_all<O: Outlet>(&mut self, files: &[Found], outlet: &mut O) -> Vec<Entry> {
         let send = |found| {
@@ -118,7 +136,7 @@ impl Watch {
                     same_trouble.map_or(FIRST_DELAY, |it| (2 * it.delay).min(LONGEST_DELAY));
                 Retry { due: Instant::now() + delay, delay, stamp }
             };
-            if let Err(failure) = outlet.confirm(&receipt) {
+            if let Err(failure) = settle(outlet, &receipt, &path) {
                 if failure != last_failure {
                     tracing::error!("{} will be sent again: {failure}", Inert(&path));
                 }
@@ -162,7 +180,9 @@ impl Watch {
             let mut cursor = Cursor::new(&found.path, &self.verifier, send);
             match cursor.read(&mut records, known) {
                 Some(rest) => return (cursor.sent, rest),
-                None => may_skip = false,
+                None if self.is_at_rest(found) => may_skip = false,
+                // It may be the first half of a log that is being copied or compressed.
+                None => return (Prefix::default(), Err("it differs from what was sent".into())),
             }
         }
     }

@@ -143,7 +143,7 @@ impl Connection {
         config
     }
 
-    pub(super) fn producer_config(&self, tuning: Properties) -> ClientConfig {
+    pub(super) fn producer_config(&self, tuning: &[(&str, &str)]) -> ClientConfig {
         self.config(tuning, FIXED_FOR_PRODUCERS)
     }
 

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rdkafka::Message;
 use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::message::BorrowedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 
 use super::client::Connection;
@@ -13,6 +15,8 @@ use super::error::{Complaints, KafkaError, code};
 use super::logs::Logs;
 
 const PAUSE: Duration = Duration::from_millis(1);
+/// A larger record travels alone.
+const BATCH_BYTES: usize = 500_000;
 
 pub(crate) struct Publisher {
     connection: Connection,
@@ -30,6 +34,17 @@ pub(crate) struct Receipt(Arc<Pending>);
 pub(super) struct Pending {
     records: AtomicUsize,
     failure: Mutex<Option<Code>>,
+    /// Refused for their own size, and not for that of a batch which they shared.
+    oversized: AtomicUsize,
+}
+
+impl Receipt {
+    /// How many records were too large for the topic, if nothing else failed. Sending them again
+    /// would not help.
+    pub fn oversized(&self) -> usize {
+        let oversized = self.0.oversized.load(Ordering::Relaxed);
+        if self.0.failure.lock().is_none() { oversized } else { 0 }
+    }
 }
 
 impl Publisher {
@@ -49,7 +64,7 @@ impl Publisher {
             ("message.timeout.ms", "15000"),
             // The topic's own limit decides what is too large.
             ("message.max.bytes", "268435456"),
-            ("batch.size", "500000"),
+            ("batch.size", &BATCH_BYTES.to_string()),
             ("queue.buffering.max.kbytes", "65536"),
             ("compression.type", "zstd"),
             ("compression.level", "1"),
@@ -83,9 +98,12 @@ impl Publisher {
                 break;
             }
         }
-        (receipt.0.records.load(Ordering::Acquire) == 0).then(|| match *receipt.0.failure.lock() {
-            None => Ok(()),
-            code => Err(self.connection.explain(code, &self.topic, self.producer.context())),
+        (receipt.0.records.load(Ordering::Acquire) == 0).then(|| {
+            let oversized = (receipt.oversized() > 0).then_some(Code::MessageSizeTooLarge);
+            match receipt.0.failure.lock().or(oversized) {
+                None => Ok(()),
+                code => Err(self.connection.explain(code, &self.topic, self.producer.context())),
+            }
         })
     }
 
@@ -121,7 +139,13 @@ impl ProducerContext for Complaints {
     type DeliveryOpaque = Arc<Pending>;
 
     fn delivery(&self, result: &DeliveryResult, pending: Arc<Pending>) {
-        let failure = result.as_ref().err();
-        pending.settle(failure.map(|(error, _)| code(error.clone())));
+        let size = |record: &BorrowedMessage| record.payload().map_or(0, <[u8]>::len);
+        match result.as_ref().map_err(|(error, record)| (code(error.clone()), size(record))) {
+            Err((Code::MessageSizeTooLarge, BATCH_BYTES..)) => {
+                pending.oversized.fetch_add(1, Ordering::Relaxed);
+                pending.settle(None);
+            }
+            other => pending.settle(other.err().map(|(code, _)| code)),
+        }
     }
 }

@@ -142,7 +142,7 @@ fn since_and_until_select_by_kafkas_timestamp_in_any_order_of_arrival() {
 #[test]
 fn a_record_that_cannot_be_sent_is_named_and_costs_only_itself() {
     let (site, large) = with_small_topic();
-    site.scratch.write("runs.jsonl", json_lines([proof("a", &[]), large, proof("b", &[])]));
+    site.scratch.write("runs.jsonl", json_lines([proof("a", &[]), large.clone(), proof("b", &[])]));
 
     let ran = site.scratch.run(&format!("publish runs.jsonl {CONFIG}"));
 
@@ -153,6 +153,10 @@ fn a_record_that_cannot_be_sent_is_named_and_costs_only_itself() {
         "{ran:?}"
     );
     assert_eq!(keys(&site), "a b");
+
+    site.scratch.write("alone.json", large.to_string());
+    let ran = site.scratch.run(&format!("publish alone.json {CONFIG}"));
+    assert!(ran.code == Some(3) && ran.err.contains("alone.json:1 was not sent"), "{ran:?}");
 }
 
 #[test]
@@ -229,24 +233,58 @@ fn a_watch_sends_a_file_again_whose_middle_was_rewritten() {
 
     site.scratch.write("store/log.jsonl", json_lines([first, proof("c", &[]), proof("d", &[])]));
 
-    assert_eq!(watcher.settled(), "a b a c d");
+    eventually(|| {
+        Some(watcher.settled()).filter(|it| it == "a b a c d").ok_or_else(|| keys(&site))
+    });
 }
 
 #[test]
-fn a_file_that_kafka_refuses_holds_up_no_other_and_is_not_forgotten() {
+fn a_watch_sends_nothing_again_from_a_log_that_is_half_compressed() {
+    let site = Site::new(broker(), 1);
+    let (watcher, log) = (Watcher::start(&site), json_lines(["a", "b"].map(|id| proof(id, &[]))));
+    site.scratch.write("store/log.jsonl", &log);
+    assert_eq!(watcher.settled(), "a b");
+    let frame = |line: &str| zstd::encode_all(line.as_bytes(), 1).unwrap();
+    let packed: Vec<u8> = log.split_inclusive('\n').flat_map(frame).collect();
+
+    // It grows before each look, as it would under a compressor.
+    for missing in [20, 10, 0] {
+        site.scratch.write("store/.draft", &packed[..packed.len() - missing]);
+        fs::rename(site.scratch.path("store/.draft"), site.scratch.path("store/log.1.zst"))
+            .unwrap();
+        assert_eq!(watcher.settled(), "a b");
+    }
+}
+
+#[test]
+fn a_watch_has_the_service_count_what_can_never_become_a_proof_and_only_once() {
     let (mut site, large) = with_small_topic();
-    site.scratch.write("store/a.json", large.to_string());
-    site.scratch.write("store/b.json", proof("b", &[]).to_string());
+    site.scratch.write("store/a.jsonl", json_lines([proof("a", &[]), large]));
+    site.scratch.write("store/b.json", r#"{"version": "elsium-proof/v1", "proofId": "unsigned"}"#);
     let watcher = Watcher::start(&site);
-    watcher.wait_for("log", "a.json will be sent again");
-    assert_eq!(watcher.settled(), "b");
+    watcher.wait_for("log", "a.jsonl has 1 record too large for the topic");
+    assert_eq!(watcher.settled(), "a - -");
     drop(watcher);
 
-    Watcher::start(&site).wait_for("log", "a.json will be sent again");
+    assert_eq!(Watcher::start(&site).settled(), "a - -");
 
     // Another topic has been sent nothing.
     site.topic = broker().topic(1);
     let topic = site.topic.clone();
     site.configure(|config| config["kafka"]["topics"] = topic.into());
-    assert_eq!(Watcher::start(&site).settled(), "large b");
+    assert_eq!(Watcher::start(&site).settled(), "a large -");
+}
+
+#[test]
+fn a_file_that_kafka_refuses_holds_up_no_other_and_is_not_forgotten() {
+    let (site, large) = with_small_topic();
+    let could_have_shared_a_batch = proof("large", &[&large.to_string()[1000..400_000]]);
+    site.scratch.write("store/a.json", could_have_shared_a_batch.to_string());
+    let watcher = Watcher::start(&site);
+    watcher.wait_for("log", "a.json will be sent again");
+    site.scratch.write("store/b.json", proof("b", &[]).to_string());
+    assert_eq!(watcher.settled(), "b");
+    drop(watcher);
+
+    Watcher::start(&site).wait_for("log", "a.json will be sent again");
 }

@@ -97,6 +97,7 @@ fn publish(
         let mut failures: Vec<(&Record, _)> = receipts.iter().filter_map(failure).collect();
         // Then it is the broker, not a record, and the next wave would fare no better.
         if failures.len() == receipts.len()
+            && receipts.iter().any(|(_, receipt)| receipt.oversized() == 0)
             && let Some((_, error)) = failures.pop()
         {
             let help = format!(

@@ -77,9 +77,13 @@ impl Outlet for Topic {
         self.publisher.send(receipt, key.as_bytes(), Some(record));
     }
 
-    fn confirm(&mut self, receipt: &Receipt) -> Result<(), String> {
-        let outcome = self.publisher.wait(receipt).map_err(|error| error.to_string());
-        self.has_failed |= outcome.is_err();
-        outcome
+    fn confirm(&mut self, receipt: &Receipt) -> Result<usize, String> {
+        match (self.publisher.wait(receipt), receipt.oversized()) {
+            (Err(error), 0) => {
+                self.has_failed = true;
+                Err(error.to_string())
+            }
+            (_, oversized) => Ok(oversized),
+        }
     }
 }

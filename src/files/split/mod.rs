@@ -65,6 +65,10 @@ impl<'a> Records<'a> {
         Self { window, form }
     }
 
+    pub fn is_text(&self) -> bool {
+        self.window.has_lines
+    }
+
     /// The next record, with its line, or in MessagePack its number. An input that fails ends with
     /// a flaw, so it never passes for a shorter one.
     pub fn next(&mut self) -> Option<(u64, Result<&[u8], Flaw>)> {
