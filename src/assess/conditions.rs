@@ -5,6 +5,7 @@ use super::assessment::{Verdict, assess};
 use super::drift::{Drift, drift};
 use super::reason::Reason;
 use super::{Snapshot, Standing, Stream, breaches, gaps};
+use crate::period::Period;
 use crate::policy::{Change, Criteria};
 use crate::proof::Code;
 use crate::shadow::{Candidate, Example, OTHER, Tally};
@@ -13,6 +14,8 @@ use crate::text::counted;
 const MAX_EXAMPLES: usize = 3;
 /// Fewer changed runs than this are an incident, and not yet a share.
 const MIN_CHANGED_RUNS: u64 = 3;
+/// It may happen only once, so a record that is read late must still be in time.
+const TAMPERING_IS_NEWS_FOR: Period = Period::hours(1);
 
 /// Every alert whose condition holds now. A plan has none.
 pub(crate) fn conditions(snapshot: &Snapshot) -> Vec<Alert> {
@@ -40,7 +43,7 @@ pub(crate) enum Absence {
     Cleared,
     /// The figures that would show it are stale or missing.
     Unknown,
-    /// What it was about is no longer loaded.
+    /// What it was about is no longer loaded, or can no longer pass.
     Gone,
 }
 
@@ -53,6 +56,13 @@ pub(crate) fn absence(snapshot: &Snapshot, alert: &Alert) -> Absence {
         }),
     };
     let Some((candidate, standing)) = about else { return Absence::Gone };
+    // A fail stands however incomplete the figures are.
+    if alert.kind == AlertKind::ReadyToEnforce
+        && (candidate.is_suspended()
+            || assess(snapshot, candidate, standing).verdict == Verdict::Fail)
+    {
+        return Absence::Gone;
+    }
     let needs_figures = !matches!(alert.kind, AlertKind::ReloadFailed | AlertKind::StreamStalled);
     if needs_figures && !gaps::incomplete(snapshot, candidate, standing).is_empty() {
         Absence::Unknown
@@ -108,7 +118,14 @@ impl Watch<'_> {
 
     /// The shortest window, with the words that introduce it.
     fn latest(&self) -> Option<(String, &Tally)> {
-        let (window, tally) = self.stream.windows.lengths().iter().zip(self.windows()).next()?;
+        self.covering(Period::seconds(0))
+    }
+
+    /// The same for the shortest window that covers `period`, or else the longest.
+    fn covering(&self, period: Period) -> Option<(String, &Tally)> {
+        let mut windows = self.stream.windows.lengths().iter().zip(self.windows());
+        let longest = windows.next_back();
+        let (window, tally) = windows.find(|(window, _)| window.ms() >= period.ms()).or(longest)?;
         Some((format!("In the last {window}"), tally))
     }
 
@@ -187,7 +204,10 @@ impl Watch<'_> {
     }
 
     fn rejections(&self, kind: AlertKind) -> Option<String> {
-        let (lately, Tally { evidence, .. }) = self.latest()?;
+        let (lately, Tally { evidence, .. }) = match kind {
+            AlertKind::ProofsTampered => self.covering(TAMPERING_IS_NEWS_FOR)?,
+            _ => self.latest()?,
+        };
         let codes = evidence.rejected_by_code();
         let mut causes: Vec<_> = codes
             .filter(|(code, count)| *count > 0 && kind_of_rejection(*code) == kind)

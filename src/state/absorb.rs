@@ -73,10 +73,12 @@ impl Holder {
                 run.map(|run| recent.see(offset, run.id(), run.agent_tag(), record.stamp_ms));
             let piece =
                 span.pieces.clone().find(|piece| pieces[*piece].offsets.contains(&offset))?;
+            // An edited copy is news when it comes, however old its run is.
+            let dated_by = run.filter(|_| novelty != Some(Novelty::Conflict));
             // A clock that runs ahead must not open buckets without end.
             let time_ms = record
-                .time_ms(run)
-                .or(run.is_none().then_some(now_ms))
+                .time_ms(dated_by)
+                .or(dated_by.is_none().then_some(now_ms))
                 .map(|time| time.min(now_ms));
             let cell = time_ms.and_then(|time_ms| terms.windows.cell(time_ms, now_ms));
             Some(Filing {

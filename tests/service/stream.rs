@@ -7,6 +7,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value, json};
+use shadowplan::proof::Draft;
 
 use crate::harness::{Instance, PATIENCE, Record, Site, broker, eventually, send, totals, unique};
 use crate::inbox::Inbox;
@@ -71,6 +72,23 @@ fn committed(site: &Site, partition_count: i32) -> Vec<i64> {
     partitions.add_partition_range(&site.topic, 0, partition_count - 1);
     let committed = watcher.committed_offsets(partitions, PATIENCE).unwrap();
     committed.elements().iter().filter_map(|it| it.offset().to_raw()).collect()
+}
+
+#[test]
+fn tampering_alerts_though_the_run_is_old_or_the_record_is_read_late() {
+    let old = signer().sign(&Draft { time_ms: now_ms() - 48 * 3_600_000, ..draft("a", &["a"]) });
+    for (pointer, minutes_late) in [("/agentId", 0), ("/events/1/data/tool", 20)] {
+        let (site, mut edited) = (Site::new(broker(), 1), old.clone());
+        *edited.pointer_mut(pointer).unwrap() = json!("edited");
+        let producer: BaseProducer = broker().client().create().unwrap();
+        for value in [old.to_string(), edited.to_string()] {
+            let record = BaseRecord::<(), _>::to(&site.topic).payload(&value);
+            producer.send(record.timestamp(now_ms() - minutes_late * 60_000)).unwrap();
+        }
+        producer.flush(PATIENCE).unwrap();
+
+        site.start().await_log("ShadowplanProofsTampered");
+    }
 }
 
 #[test]

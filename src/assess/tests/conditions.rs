@@ -119,4 +119,8 @@ fn stale_figures_clear_nothing_and_an_edit_ends_ready_to_enforce_all_the_same() 
     assert_eq!(absence(&drained.snapshot(), ready), Absence::Cleared);
     assert_eq!(absence(&drained.snapshot_with(stale), ready), Absence::Unknown);
     assert_eq!(absence(&edited.snapshot_with(stale), ready), Absence::Gone);
+
+    let mut failing = Shadow::new(None, &[EGRESS, LOOSE]);
+    failing.run(50, 0..1, "support", &[LEAK]);
+    assert_eq!(absence(&failing.snapshot_with(stale), ready), Absence::Gone);
 }
