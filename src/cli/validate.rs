@@ -53,6 +53,7 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
 
     let (mut findings, trail) = (Findings::default(), &mut Trail::default());
     findings.unless_failed(config.alerts.check());
+    findings.unless_failed(config.kafka.check_topics());
     findings.unless_failed(check_kafka(config));
     if has_keys && let Some(verifier) = findings.unless_failed(inputs.verifier(trail)) {
         print(format_args!("{} can be used.", key_count(&verifier)))?;

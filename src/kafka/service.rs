@@ -28,6 +28,7 @@ pub(crate) struct Service {
 impl Service {
     /// Starts the threads. Only a wrong setting fails here: a broker that is away is waited for.
     pub fn start(settings: &Settings, folder: &Path, terms: Terms) -> miette::Result<Self> {
+        settings.check_topics()?;
         let connection = Connection::new(settings, folder)?;
         let shared = Arc::new(Shared::new(&connection, &settings.topics.0, terms));
         let keys = settings

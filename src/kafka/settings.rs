@@ -60,6 +60,19 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Refuses a topic with two jobs. The service would read what it writes, without end.
+    pub fn check_topics(&self) -> miette::Result<()> {
+        let written = [Some(self.state_topic()), self.findings_topic.clone()];
+        let is_taken = |topic: &&String| self.topics.0.contains(topic) || written[0] == written[1];
+        match written.iter().flatten().find(is_taken) {
+            Some(topic) => miette::bail!(
+                help = "proofs, `kafka.stateTopic` and `kafka.findingsTopic` each need their own",
+                "the topic {topic:?} is given two jobs"
+            ),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn state_topic(&self) -> String {
         let is_illegal =
             |character: char| !character.is_ascii_alphanumeric() && !"._-".contains(character);

@@ -248,6 +248,18 @@ fn a_kafka_property_that_the_service_would_refuse_is_an_error_and_no_secret_is_r
 }
 
 #[test]
+fn the_service_may_not_write_to_a_topic_that_has_another_job() {
+    let scratch = Scratch::new();
+    for kafka in ["findingsTopic: a", "stateTopic: a", "findingsTopic: shadowplan-state"] {
+        scratch.write("shadowplan.yaml", format!("kafka: {{topics: a, {kafka}}}"));
+
+        let ran = scratch.run("validate --config shadowplan.yaml");
+
+        assert!(ran.code == Some(2) && ran.err.contains("two jobs"), "{ran:?}");
+    }
+}
+
+#[test]
 fn a_receiver_that_the_service_would_refuse_is_an_error_and_no_secret_is_read() {
     let scratch = Scratch::new();
     for (receiver, code) in [
