@@ -92,7 +92,8 @@ fn panel_queries() -> Vec<String> {
             queries.extend(panel["targets"].as_array().unwrap().iter().map(|target| {
                 let query = target["expr"].as_str().unwrap().replace("$job", ".+");
                 let query = query.replace("$candidate", "broad").replace("$window", "1h");
-                query.replace("$__rate_interval", "1m")
+                assert!(!query.contains("by (job"), "a job's name can recur in each namespace");
+                query.replace("$namespace", ".*").replace("$__rate_interval", "1m")
             }));
         }
     }
