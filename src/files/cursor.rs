@@ -61,7 +61,11 @@ impl<'a> Cursor<'a> {
             let bytes = match record {
                 Ok(bytes) => Some(bytes),
                 Err(Flaw::TooLarge) => None,
-                Err(flaw) => return to_skip.is_none().then(|| Err(flaw.to_string())),
+                Err(flaw) => {
+                    // Part of a known prefix must not be noted in place of the whole.
+                    self.sent = if to_skip.is_some() { Prefix::default() } else { self.sent };
+                    return Some(Err(flaw.to_string()));
+                }
             };
             let with_this = self.sent.and(bytes.unwrap_or_default());
             if self.sent.records == 0 && self.held.is_none() {

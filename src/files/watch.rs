@@ -181,7 +181,7 @@ impl Watch {
             match cursor.read(&mut records, known) {
                 Some(rest) => return (cursor.sent, rest),
                 None if self.is_at_rest(found) => may_skip = false,
-                // It may be the first half of a log that is being copied or compressed.
+                // It may be the first half of a log that is being copied.
                 None => return (Prefix::default(), Err("it differs from what was sent".into())),
             }
         }

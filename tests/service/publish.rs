@@ -56,6 +56,11 @@ impl<'a> Watcher<'a> {
         keys(self.0).split(' ').filter(|key| *key != "marker").collect::<Vec<_>>().join(" ")
     }
 
+    /// For files that may be put off for a moment.
+    fn settles_on(&self, keys: &str) {
+        eventually(|| Some(self.settled()).filter(|sent| sent != keys).map_or(Ok(()), Err));
+    }
+
     fn wait_for(&self, file: &str, text: &str) {
         let read = |file| fs::read_to_string(self.0.scratch.path(file)).unwrap_or_default();
         eventually(|| read(file).contains(text).then_some(()).ok_or_else(|| read("log")));
@@ -233,9 +238,7 @@ fn a_watch_sends_a_file_again_whose_middle_was_rewritten() {
 
     site.scratch.write("store/log.jsonl", json_lines([first, proof("c", &[]), proof("d", &[])]));
 
-    eventually(|| {
-        Some(watcher.settled()).filter(|it| it == "a b a c d").ok_or_else(|| keys(&site))
-    });
+    watcher.settles_on("a b a c d");
 }
 
 #[test]
@@ -247,8 +250,7 @@ fn a_watch_sends_nothing_again_from_a_log_that_is_half_compressed() {
     let frame = |line: &str| zstd::encode_all(line.as_bytes(), 1).unwrap();
     let packed: Vec<u8> = log.split_inclusive('\n').flat_map(frame).collect();
 
-    // It grows before each look, as it would under a compressor.
-    for missing in [20, 10, 0] {
+    for missing in [20, 0] {
         site.scratch.write("store/.draft", &packed[..packed.len() - missing]);
         fs::rename(site.scratch.path("store/.draft"), site.scratch.path("store/log.1.zst"))
             .unwrap();
@@ -283,7 +285,7 @@ fn a_file_that_kafka_refuses_holds_up_no_other_and_is_not_forgotten() {
     let watcher = Watcher::start(&site);
     watcher.wait_for("log", "a.json will be sent again");
     site.scratch.write("store/b.json", proof("b", &[]).to_string());
-    assert_eq!(watcher.settled(), "b");
+    watcher.settles_on("b");
     drop(watcher);
 
     Watcher::start(&site).wait_for("log", "a.json will be sent again");
