@@ -4,12 +4,13 @@
 
 mod cursor;
 mod ledger;
+mod outgoing;
 mod split;
 mod walk;
 mod watch;
 mod waves;
 
-pub(crate) use cursor::{key, stand_in};
+pub(crate) use outgoing::{key, stand_in};
 pub(crate) use walk::is_hidden;
 pub(crate) use watch::{Outlet, Watch};
 pub(crate) use waves::Waves;
