@@ -72,6 +72,13 @@ impl Document {
                         .unwrap_or_else(|| format!("the keys here are {}", expected.join(", ")));
                     self.error_at(location, format!("unknown key `{field}`")).help(help)
                 }
+                // These would repeat the value, which may be a secret that was written in place.
+                serde_saphyr::Error::SerdeInvalidType { expected, .. } if !self.quotable => {
+                    self.error_at(location, format!("expected {expected}"))
+                }
+                serde_saphyr::Error::SerdeUnknownVariant { expected, .. } if !self.quotable => {
+                    self.error_at(location, format!("expected one of `{}`", expected.join("`, `")))
+                }
                 error => self
                     .error_at(location, in_plain_words(error))
                     .maybe_help(self.stray_text(location)),

@@ -99,7 +99,7 @@ impl fmt::Display for Slot {
 
 /// Where alerts are sent. Give `url` or `urlFrom`.
 #[derive(Clone, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "`url` or `urlFrom` as a key")]
 pub(super) struct Endpoint {
     /// An http or https address.
     url: Option<String>,

@@ -248,6 +248,21 @@ fn a_kafka_property_that_the_service_would_refuse_is_an_error_and_no_secret_is_r
 }
 
 #[test]
+fn a_secret_that_is_written_in_place_of_its_source_is_not_repeated() {
+    let scratch = Scratch::new();
+    for (text, said) in [
+        ("http: {token: hunter2}", "`file`, `env`"),
+        ("alerts: {slack: 'https://hooks.example/hunter2'}", "`urlFrom`"),
+    ] {
+        scratch.write("shadowplan.yaml", text);
+
+        let ran = scratch.run("validate --config shadowplan.yaml");
+
+        assert!(ran.err.contains(said) && !ran.err.contains("hunter2"), "{ran:?}");
+    }
+}
+
+#[test]
 fn the_service_may_not_write_to_a_topic_that_has_another_job() {
     let scratch = Scratch::new();
     for kafka in ["findingsTopic: a", "stateTopic: a", "findingsTopic: shadowplan-state"] {
