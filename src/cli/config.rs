@@ -9,7 +9,6 @@ use crate::digest::Digest;
 use crate::document::{Document, LoadError, OneOrMany};
 use crate::proof::Limits;
 use crate::shadow::Windows;
-use crate::trail::Trail;
 
 /// shadowplan's configuration. Paths are relative to this file.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -41,7 +40,7 @@ pub(super) struct Config {
 /// Where a configuration came from, and what it then said about what is counted.
 #[derive(Clone)]
 pub(super) struct ConfigFile {
-    path: PathBuf,
+    pub path: PathBuf,
     scope: Digest,
 }
 
@@ -64,8 +63,7 @@ impl Config {
 
 impl ConfigFile {
     /// Fails if a restart would count something else, as a pass would then answer the wrong question.
-    pub fn check_unchanged(&self, trail: &mut Trail) -> Result<(), LoadError> {
-        trail.note(&self.path);
+    pub fn check_unchanged(&self) -> Result<(), LoadError> {
         if Config::load(Some(&self.path))?.scope() == self.scope {
             return Ok(());
         }

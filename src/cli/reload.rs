@@ -35,7 +35,7 @@ impl Reloader {
 
     pub fn load(&mut self) -> Result<Terms, LoadError> {
         self.trail = Trail::default();
-        self.config_file.iter().try_for_each(|file| file.check_unchanged(&mut self.trail))?;
+        self.config_file.iter().for_each(|file| self.trail.note(&file.path));
         let verifier = self.inputs.verifier(&mut self.trail)?;
         let lineup = self.inputs.lineup(verifier, &mut self.trail)?;
         let contents = contents(&lineup);
@@ -51,17 +51,25 @@ impl Reloader {
             let service = Arc::clone(&service);
             let look = move || {
                 if is_asked || self.has_settled_change() {
-                    let terms = self.load().map_err(|error| error.one_line());
-                    if let Err(error) = &terms {
-                        tracing::error!("keeping the last good policies and keys: {error}");
-                    }
-                    service.reload(terms);
+                    self.reload(&service);
                 }
                 self
             };
             let Ok(this) = tokio::task::spawn_blocking(look).await else { return };
             self = this;
         }
+    }
+
+    /// A changed configuration holds up no new policy, and no key's removal.
+    fn reload(&mut self, service: &Shared) {
+        let terms = self.load().map_err(|error| error.one_line());
+        if let Err(error) = &terms {
+            tracing::error!("keeping the last good policies and keys: {error}");
+        }
+        let outdated = self.config_file.as_ref().and_then(|file| file.check_unchanged().err());
+        let outdated = outdated.map(|error| error.one_line());
+        outdated.iter().for_each(|error| tracing::error!("{error}"));
+        service.reload(terms, outdated);
     }
 
     fn has_settled_change(&self) -> bool {

@@ -74,14 +74,16 @@ impl Shared {
         }
     }
 
-    /// Counts under `terms` from now on, or keeps the last good ones and shows the error.
-    pub fn reload(&self, terms: Result<Terms, String>) {
+    /// Counts under `terms` from now on, or keeps the last good ones and shows the error. `outdated`
+    /// says what else on disk is not in use.
+    pub fn reload(&self, terms: Result<Terms, String>, outdated: Option<String>) {
         let mut work = self.work.lock();
         match terms {
             Ok(_) => work.reloads += 1,
             Err(_) => work.reloads_failed += 1,
         }
-        *self.reload_error.lock() = terms.map(|terms| self.terms.store(Arc::new(terms))).err();
+        let mut error = self.reload_error.lock();
+        *error = terms.map(|terms| self.terms.store(Arc::new(terms))).err().or(outdated);
     }
 
     pub fn stop(&self) {

@@ -59,6 +59,10 @@ fn a_baseline_that_was_configured_but_not_loaded_is_an_error_until_a_restart() {
         1
     );
 
+    site.candidate("added", EGRESS_ONLY);
+    instance
+        .status_when(|it| it["candidates"][0]["name"] == "added" && it["reloadError"].is_string());
+
     site.configure(|config| {
         config["baseline"].take();
         config["http"] = json!({ "seriesBudget": 10 });
