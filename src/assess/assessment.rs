@@ -62,8 +62,9 @@ pub(crate) fn assess(
     if reasons.is_empty() {
         verdict = Verdict::Pass;
         let detail = sample.detail();
-        let age =
-            detail.last_hour().map(|it| it.strftime(", the last on %F at %H:00 UTC,").to_string());
+        let age = detail
+            .last_hour(snapshot.now_ms())
+            .map(|it| it.strftime(", the last on %F at %H:00 UTC,").to_string());
         reasons.push(Cause::WithinLimits.because(format!(
             "{tightened} in {}{} had an unexpected new denial or approval; the true share is at \
              most {}, and the limit is {}",

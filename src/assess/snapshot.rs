@@ -4,6 +4,7 @@
 use std::cmp::Reverse;
 use std::sync::{Arc, OnceLock};
 
+use crate::period::now_ms;
 use crate::shadow::{Candidate, Evidence, Figures, Lineup, Name, OTHER, Windows};
 
 /// Every name that a policy never met is compared with this many subjects, on every scrape.
@@ -112,6 +113,10 @@ impl Snapshot {
     pub fn of_plan(lineup: Arc<Lineup>, figures: Vec<Figures>) -> Self {
         let standing = |figures| Standing { figures, ..Standing::default() };
         Self::new(lineup, figures.into_iter().map(standing).collect(), None)
+    }
+
+    pub(super) fn now_ms(&self) -> i64 {
+        self.stream.as_ref().map_or_else(now_ms, |stream| stream.now_ms)
     }
 
     /// The baseline by itself. Its tallies also describe the traffic.

@@ -51,9 +51,11 @@ impl Detail {
         &self.changes[change as usize]
     }
 
-    /// The start of the last hour in which a sampled run fell.
-    pub fn last_hour(&self) -> Option<Timestamp> {
-        Timestamp::from_millisecond(self.hours.last()?.saturating_mul(HOUR_MS)).ok()
+    /// The start of the last hour so far in which a sampled run fell.
+    pub fn last_hour(&self, now_ms: i64) -> Option<Timestamp> {
+        // A file has no timestamps to bound a run's own time, so one can claim an hour yet to come.
+        let hour = self.hours.range(..=now_ms.div_euclid(HOUR_MS)).next_back()?;
+        Timestamp::from_millisecond(hour.saturating_mul(HOUR_MS)).ok()
     }
 
     /// An estimate of how many different runs were counted, to about 2.3%.

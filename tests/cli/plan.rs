@@ -271,14 +271,16 @@ fn the_assessment_decides_the_exit_code_and_a_file_cut_short_never_passes() {
 }
 
 #[test]
-fn a_run_from_the_future_does_not_bear_out_a_baseline_that_is_yet_to_be_enforced() {
+fn a_run_from_the_future_does_not_bear_out_that_a_baseline_is_enforced() {
     let in_2096 = Draft { time_ms: 4_000_000_000_000, ..draft("a", &["search"]) };
     let scratch = with_runs([signer().sign(&in_2096)]);
-    scratch.write("today.yaml", format!("{EGRESS_ONLY}enforcedSince: 2090-01-01T00:00:00Z"));
+    for year in [2020, 2090] {
+        scratch.write("today.yaml", format!("{EGRESS_ONLY}enforcedSince: {year}-01-01T00:00:00Z"));
 
-    let ran = scratch.run(&format!("{PLAN} --baseline today.yaml --assess"));
+        let ran = scratch.run(&format!("{PLAN} --baseline today.yaml --assess"));
 
-    assert!(ran.out.contains("the baseline is enforced since 2090"), "{ran:?}");
+        assert!(ran.out.contains(&format!("the baseline is enforced since {year}")), "{ran:?}");
+    }
 }
 
 #[test]

@@ -5,7 +5,6 @@ mod sample;
 
 use super::reason::{Cause, Reason};
 use super::{PartitionState, Snapshot, Standing, Stream};
-use crate::period::now_ms;
 use crate::policy::{Acceptable, Change, Criteria};
 use crate::shadow::{Candidate, Tally};
 use crate::text::{counted, grouped, percent};
@@ -152,10 +151,8 @@ impl Gaps<'_> {
                     correct it or, after a promotion, give it `enforcedSince`";
         self.add_any(Cause::Disagreements, self.sample.counts.disagreements, "decision", text);
 
-        // A file has no timestamps to bound a run's own time, so one can claim an hour yet to come.
-        let now_ms = self.snapshot.stream.as_ref().map_or_else(now_ms, |stream| stream.now_ms);
         if let Some(since) = self.snapshot.lineup.baseline().policy.intent.enforced_since
-            && (since.as_millisecond() > now_ms || self.sample.detail().last_hour() < Some(since))
+            && self.sample.detail().last_hour(self.snapshot.now_ms()) < Some(since)
         {
             let text = format!(
                 "the baseline is enforced since {since}, and the sample has no run in a later hour \
