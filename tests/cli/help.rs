@@ -41,7 +41,9 @@ fn the_demo_leaves_a_folder_with_real_keys_alone() {
     let scratch = Scratch::new();
     scratch.write("trust-roots.json", r#"[{"keyId": "production"}]"#);
 
-    let ran = scratch.run("demo --files . --listen 127.0.0.1:0 --duration 1s");
+    // As in a read-only container.
+    let mut demo = scratch.command("demo --files . --listen 127.0.0.1:0 --duration 1s");
+    let ran = Ran::from(demo.env("TMPDIR", "/nonexistent").output().unwrap());
 
     assert!(ran.code == Some(2) && ran.err.contains("not the demo's"), "{ran:?}");
     assert!(!scratch.path("candidates").exists());

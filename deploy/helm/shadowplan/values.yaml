@@ -20,6 +20,7 @@ kafka:
 # Required: the public keys.
 trustRoots: ""
 # The policy that is enforced today. With none, everything is allowed.
+# A candidate reaches it as ../policies/baseline.yaml.
 baseline: ""
 # By name. Each becomes candidates/NAME.yaml.
 candidates: {}

@@ -45,9 +45,14 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> miette::Result<Exit> {
-    let scratch =
-        tempfile::Builder::new().prefix("shadowplan-demo-").tempdir().into_diagnostic()?;
-    let folder = args.files.as_deref().unwrap_or(scratch.path());
+    let scratch;
+    let folder = match &args.files {
+        Some(folder) => folder.as_path(),
+        None => {
+            scratch = tempfile::TempDir::with_prefix("shadowplan-demo-").into_diagnostic()?;
+            scratch.path()
+        }
+    };
     // A new key each time: one that shipped with the program would let anyone sign.
     let key_id = format!("{}{:08x}", files::KEY_PREFIX, rand::random::<u32>());
     let signer = Signer::new(&key_id, rand::random());
