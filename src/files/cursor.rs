@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::de::IgnoredAny;
 
 use super::ledger::Prefix;
-use super::outgoing::{key, stand_in};
+use super::outgoing::{key, placeholder, stand_in};
 use super::split::{Flaw, Records};
 use crate::proof::{Rejection, Verifier};
 use crate::text::Inert;
@@ -20,6 +20,17 @@ pub(super) struct Cursor<'a> {
     send: &'a mut dyn FnMut(&str, &[u8]),
     pub sent: Prefix,
     held: Option<Held>,
+}
+
+/// How a reading ended.
+pub(super) enum End {
+    AllSent,
+    /// The rest has to wait, for this reason.
+    HeldBack(String),
+    /// It broke off among the records that are known, as a log does while it is being compressed.
+    Unfinished(String),
+    /// The file no longer starts with the records that are known, and nothing was sent.
+    Rewritten,
 }
 
 /// A bad record, which may yet turn out to be half of a good one.
@@ -38,41 +49,45 @@ impl<'a> Cursor<'a> {
         Self { path, verifier, send, sent: Prefix::default(), held: None }
     }
 
-    /// `None`, with nothing sent, if the file no longer starts with what is `known` to be sent.
+    /// Sends the records after those that are `known` to be sent.
     pub fn read(
         &mut self,
         records: &mut Records,
         known: impl Fn([u8; 16]) -> Option<Prefix>,
-    ) -> Option<Result<(), String>> {
+    ) -> End {
         let (mut to_skip, is_text) = (None, records.is_text());
         while let Some((line, record)) = records.next() {
-            let bytes = match record {
-                Ok(bytes) => Some(bytes),
-                Err(Flaw::TooLarge) => None,
-                Err(flaw) => {
-                    // Part of a known prefix must not be noted in place of the whole.
-                    self.sent = if to_skip.is_some() { Prefix::default() } else { self.sent };
-                    return Some(Err(flaw.to_string()));
-                }
+            let bytes = match &record {
+                Ok(bytes) => *bytes,
+                Err(Flaw::TooLarge { .. }) => &[],
+                Err(flaw) if to_skip.is_some() => return End::Unfinished(flaw.to_string()),
+                Err(flaw) => return End::HeldBack(flaw.to_string()),
             };
-            let with_this = self.sent.and(bytes.unwrap_or_default());
+            let with_this = self.sent.and(bytes);
             if self.sent.records == 0 && self.held.is_none() {
                 to_skip = known(with_this.first);
             }
             if let Some(known) = to_skip {
                 self.sent = with_this;
                 to_skip.take_if(|_| known == with_this);
-            } else {
-                self.release();
-                self.offer(line, bytes, is_text);
+                continue;
+            }
+            self.release();
+            match record {
+                Err(flaw @ Flaw::TooLarge { proofs }) => {
+                    self.reject(line, &flaw.to_string(), &placeholder(proofs), bytes);
+                }
+                _ => self.offer(line, bytes, is_text),
             }
         }
-        to_skip.is_none().then(|| self.held.take().map_or(Ok(()), |held| Err(held.reason)))
+        match (to_skip, self.held.take()) {
+            (Some(_), _) => End::Rewritten,
+            (None, Some(held)) => End::HeldBack(held.reason),
+            (None, None) => End::AllSent,
+        }
     }
 
-    /// `bytes` is absent for a record that is too large.
-    fn offer(&mut self, line: u64, bytes: Option<&[u8]>, is_text: bool) {
-        let Some(bytes) = bytes else { return self.reject(line, &[], &Flaw::TooLarge.to_string()) };
+    fn offer(&mut self, line: u64, bytes: &[u8], is_text: bool) {
         // MessagePack is only ever cut into whole values.
         let may_grow = || is_text && serde_json::from_slice::<IgnoredAny>(bytes).is_err();
         match key(self.verifier, bytes) {
@@ -80,21 +95,21 @@ impl<'a> Cursor<'a> {
             Err(Rejection { reason, .. }) if may_grow() => {
                 self.held = Some(Held { line, bytes: bytes.to_vec(), reason: reason.into() });
             }
-            Err(rejection) => self.reject(line, bytes, &rejection.reason),
+            Err(rejection) => self.reject(line, &rejection.reason, &stand_in(bytes), bytes),
         }
     }
 
     /// Another record follows the one that is held, so that one will not get better.
     fn release(&mut self) {
         if let Some(Held { line, bytes, reason }) = self.held.take() {
-            self.reject(line, &bytes, &reason);
+            self.reject(line, &reason, &stand_in(&bytes), &bytes);
         }
     }
 
-    fn reject(&mut self, line: u64, bytes: &[u8], reason: &str) {
+    fn reject(&mut self, line: u64, reason: &str, value: &[u8], record: &[u8]) {
         let path = self.path.to_string_lossy();
         tracing::warn!("{}:{line} is no proof: {}", Inert(&path), Inert(reason));
-        self.pass("", stand_in(bytes), bytes);
+        self.pass("", value, record);
     }
 
     /// Sends `value` for `record`.

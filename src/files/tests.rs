@@ -56,6 +56,7 @@ fn found_in(input: impl Read + Send) -> Vec<(u64, String)> {
             match record {
                 Ok(bytes) => id(bytes).map_or("bad".to_owned(), |id| id.to_string()),
                 Err(Flaw::Unreadable(_)) => "Unreadable".to_owned(),
+                Err(Flaw::TooLarge { .. }) => "TooLarge".to_owned(),
                 Err(flaw) => format!("{flaw:?}"),
             },
         ));
@@ -203,6 +204,17 @@ fn an_oversized_record_costs_only_itself_in_every_form() {
         assert_eq!(split(text), "1 TooLarge 2");
     }
     assert_eq!(split(packed(&all)), "1 TooLarge 2");
+}
+
+#[test]
+fn the_proofs_inside_an_oversized_record_are_counted_as_it_is_let_go() {
+    let wrapper = json!({ "proofs": vec![json!({ "id": 1, "version": "elsium-proof/v1" }); 2000] });
+    for input in [wrapper.to_string().into_bytes(), packed(&wrapper)] {
+        let mut records = Records::new(&input[..], LIMIT);
+        let Some((1, Err(Flaw::TooLarge { proofs }))) = records.next() else { panic!("no flaw") };
+        // One that straddles two reads is missed.
+        assert!((1980..=2000).contains(&proofs), "{proofs}");
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, End};
 use super::ledger::{Entry, Ledger, Prefix, Stamp};
 use super::split::Records;
 use super::walk::walk;
@@ -110,12 +110,6 @@ impl Watch {
         }
     }
 
-    /// Whether the file is as it was when it was last put off.
-    fn is_at_rest(&self, found: &Found) -> bool {
-        let stamp = found.stamp.as_ref().ok().copied();
-        self.retries.get(&found.file).is_some_and(|retry| retry.stamp == stamp)
-    }
-
     /// Sends what is new in `files`, and returns what may be noted as stored.
     fn send_all<O: Outlet>(&mut self, files: &[Found], outlet: &mut O) -> Vec<Entry> {
         let send = |found| {
@@ -179,10 +173,10 @@ impl Watch {
             let known = |first| self.ledger.sent(&found.file, first).filter(|_| may_skip);
             let mut cursor = Cursor::new(&found.path, &self.verifier, send);
             match cursor.read(&mut records, known) {
-                Some(rest) => return (cursor.sent, rest),
-                None if self.is_at_rest(found) => may_skip = false,
-                // It may be the first half of a log that is being copied.
-                None => return (Prefix::default(), Err("it differs from what was sent".into())),
+                End::AllSent => return (cursor.sent, Ok(())),
+                End::HeldBack(reason) => return (cursor.sent, Err(reason)),
+                End::Unfinished(reason) => return (Prefix::default(), Err(reason)),
+                End::Rewritten => may_skip = false,
             }
         }
     }

@@ -111,9 +111,11 @@ impl<'a> Waves<'a> {
     }
 
     fn push_flaw(&mut self, wave: &mut Wave, place: Place, flaw: Flaw) {
-        self.files_cut_short += u64::from(!matches!(flaw, Flaw::Empty | Flaw::TooLarge));
+        self.files_cut_short += u64::from(!matches!(flaw, Flaw::Empty | Flaw::TooLarge { .. }));
         let rejection = match flaw {
-            Flaw::TooLarge => Rejection::too_large(self.max_bytes, "bytes"),
+            Flaw::TooLarge { proofs } => {
+                Rejection::too_large(self.max_bytes, "bytes").holding(proofs)
+            }
             other => Rejection::new(Code::Malformed, other.to_string()),
         };
         wave.push_unread(place, rejection);

@@ -42,7 +42,7 @@ pub use value::Value;
 pub use verifier::{Limits, Verifier};
 
 /// The one proof format that is understood.
-const VERSION: &str = "elsium-proof/v1";
+pub(crate) const VERSION: &str = "elsium-proof/v1";
 
 #[cfg(test)]
 mod tests;

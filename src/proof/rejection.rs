@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::VERSION;
 use crate::text::grouped;
 
 /// The first check that a record failed. Checks run in the order of the variants.
@@ -99,10 +98,11 @@ impl Rejection {
         Self::new(Code::TooLarge, format!("more than {} {what}", grouped(limit as u64)))
     }
 
-    /// Notes the proofs in a `record` that could not be decoded, if it has several.
-    #[cold]
-    pub(super) fn weighed(self, record: &[u8]) -> Self {
-        let proofs @ 2.. = memchr::memmem::find_iter(record, VERSION).count() else { return self };
+    /// Notes the proofs in a record that could not be decoded, if it has several.
+    pub(crate) fn holding(self, proofs: usize) -> Self {
+        if proofs < 2 {
+            return self;
+        }
         let (cause, count) = (self.reason, grouped(proofs as u64));
         let reason = format!("{cause}; it seems to hold {count} proofs, and a record is one");
         Self { reason: reason.into(), further_proofs: proofs - 1, ..self }

@@ -4,6 +4,7 @@ use bumpalo::Bump;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::VERSION;
 use super::batch::{Batch, Entry, RunRow};
 use super::chain::Hasher;
 use super::decoder::Decoder;
@@ -81,7 +82,10 @@ impl Verifier {
         for record in records {
             arena.reset();
             let entry = match self.decode(record, &arena, &mut batch, &mut hasher) {
-                Err(rejection) => Entry::Rejected(rejection.weighed(record), None),
+                Err(rejection) => {
+                    let proofs = memchr::memmem::find_iter(record, VERSION).count();
+                    Entry::Rejected(rejection.holding(proofs), None)
+                }
                 Ok(envelope) => {
                     let row = batch.row(&envelope);
                     match self.roots.as_ref().map(|roots| claim(roots, envelope)).transpose() {

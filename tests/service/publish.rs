@@ -6,7 +6,7 @@ use std::process::{Child, Command};
 
 use rdkafka::Message;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::{PATIENCE, Site, broker, eventually, totals, unique};
 use crate::support::*;
@@ -169,15 +169,16 @@ fn what_is_no_proof_at_all_is_counted_but_never_sent() {
     let site = Site::new(broker(), 1);
     let torn = r#"{"version":"elsium-proof/v1","#;
     let lines = ["password=hunter2", r#"{"version":"2","key":"hunter2"}"#, torn, ""].join("\n");
+    let lines = format!("{}\n{lines}", json!({ "proofs": [proof("b", &[]), proof("c", &[])] }));
     site.scratch.write("store/mixed", lines + &json_lines([proof("a", &[])]));
 
     site.scratch.run(&format!("publish store {CONFIG}"));
-    assert_eq!(Watcher::start(&site).settled(), "- - - a - - - a");
+    assert_eq!(Watcher::start(&site).settled(), "- - - - a - - - - a");
 
     let sent = broker().read(&site.topic);
     let unkeyed = sent.iter().filter(|record| record.key().is_none_or(<[u8]>::is_empty));
     let values = Vec::from_iter(unkeyed.map(|record| record.payload().unwrap_or_default()));
-    assert_eq!(values, ["", "", torn, "", "", torn].map(str::as_bytes));
+    assert_eq!(values, [&"elsium-proof/v1".repeat(2), "", "", torn].map(str::as_bytes).repeat(2));
 }
 
 #[test]
@@ -238,7 +239,7 @@ fn a_watch_sends_a_file_again_whose_middle_was_rewritten() {
 
     site.scratch.write("store/log.jsonl", json_lines([first, proof("c", &[]), proof("d", &[])]));
 
-    watcher.settles_on("a b a c d");
+    assert_eq!(watcher.settled(), "a b a c d");
 }
 
 #[test]

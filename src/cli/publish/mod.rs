@@ -140,7 +140,7 @@ fn send(
         Ok(key) => publisher.send(&receipt, key.as_bytes(), Some(bytes)),
         Err(rejection) => {
             warn("is no proof", &rejection.reason);
-            publisher.send(&receipt, b"", Some(files::stand_in(bytes)));
+            publisher.send(&receipt, b"", Some(&files::stand_in(bytes)));
         }
     }
     Some(receipt)

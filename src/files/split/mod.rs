@@ -20,7 +20,7 @@ const HEAD_BYTES: usize = 4096;
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Flaw {
     #[error("past the limit on the size of a record")]
-    TooLarge,
+    TooLarge { proofs: usize },
     #[error("the array is not closed, so the file was cut off")]
     UnclosedArray,
     #[error("cut-off or damaged MessagePack, after which no record can be found")]
@@ -29,6 +29,11 @@ pub(crate) enum Flaw {
     Empty,
     #[error("cannot be read from here on: {0}")]
     Unreadable(#[from] io::Error),
+}
+
+/// How many proofs `bytes` seem to hold, whole or in part, in any form.
+pub(crate) fn proofs_in(bytes: &[u8]) -> usize {
+    memchr::memmem::find_iter(bytes, b"elsium-proof/").count()
 }
 
 /// The records of one input.
