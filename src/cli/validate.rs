@@ -12,6 +12,7 @@ use crate::document::LoadError;
 use crate::kafka::{Connection, Property};
 use crate::policy::{Policy, Probe, files_in};
 use crate::proof::Verifier;
+use crate::state::Terms;
 use crate::text::{Inert, counted};
 use crate::trail::Trail;
 
@@ -54,7 +55,7 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
     let (mut findings, trail) = (Findings::default(), &mut Trail::default());
     findings.unless_failed(config.alerts.check());
     findings.unless_failed(config.kafka.check_topics());
-    findings.unless_failed(check_kafka(config));
+    findings.unless_failed(check_kafka(&config));
     if has_keys && let Some(verifier) = findings.unless_failed(inputs.verifier(trail)) {
         print(format_args!("{} can be used.", key_count(&verifier)))?;
     }
@@ -74,9 +75,15 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
             }
         }
     }
-    // What is left to go wrong is between the files, such as a name that two of them share.
-    if findings.errors == 0 {
-        findings.unless_failed(inputs.lineup(Verifier::unverified(inputs.limits), trail));
+    // What is left to go wrong is between the files, such as a name that two of them share, or
+    // too much for the service.
+    if findings.errors == 0
+        && let Some(lineup) =
+            findings.unless_failed(inputs.lineup(Verifier::unverified(inputs.limits), trail))
+        && has_config
+    {
+        let terms = Terms::new(lineup, config.windows, config.kafka.duplicate_horizon.get());
+        findings.unless_failed(terms.map_err(Report::msg));
     }
 
     let warnings = counted(findings.warnings, "warning");
@@ -88,13 +95,14 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
 }
 
 /// What `run` would refuse among the properties. CI has neither their secrets nor their files.
-fn check_kafka(Config { mut kafka, folder, .. }: Config) -> miette::Result<Connection> {
+fn check_kafka(config: &Config) -> miette::Result<Connection> {
+    let mut kafka = config.kafka.clone();
     kafka
         .properties
         .retain(|key, it| !matches!(it, Property::Secret(_)) && !key.ends_with(".location"));
     // librdkafka loads a plugin as soon as it is named, and checking a file must run none of it.
     kafka.properties.retain(|key, _| !key.ends_with("plugin.library.paths"));
-    Connection::new(&kafka, &folder)
+    Connection::new(&kafka, &config.folder)
 }
 
 impl Findings {

@@ -283,11 +283,16 @@ fn a_slip_in_a_value_of_a_bundles_condition_is_a_near_miss() {
             "kind: bundle\nbundle: {{apiVersion: elsium.policy/v1, defaultEffect: allow, documents: [{document}]}}"
         )
     };
-    let trial = Trial::on(replayed());
+    let trial = Trial::on(vec![("tool.call", json!({ "tool": "send_email", "amount": 15 }))]);
 
     trial.is_held_back(&bundle("op: in, values: [wipe, send_emial]"), "nearMiss", "send_emial");
     trial.is_held_back(&bundle("op: eq, value: Send_Email"), "nearMiss", "Send_Email");
     trial.passes(&bundle("op: eq, value: wipe"));
+    trial.passes(&bundle("op: eq, value: 1.5").replace("field: tool", "field: amount"));
+
+    let long_list = Vec::from_iter((0..3000).map(|number| format!("tool{number}"))).join(", ");
+    let found = trial.candidate(&bundle(&format!("op: in, values: [{long_list}]")));
+    assert_eq!(found["coverage"]["neverSeen"], json!([]));
 }
 
 #[test]

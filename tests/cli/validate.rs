@@ -263,6 +263,21 @@ fn a_secret_that_is_written_in_place_of_its_source_is_not_repeated() {
 }
 
 #[test]
+fn a_policy_that_is_too_large_for_the_service_is_an_error_with_its_configuration() {
+    let scratch = Scratch::new();
+    let sinks = Vec::from_iter((0..5001).map(|number| format!("'tool:{number}'"))).join(",\n  ");
+    scratch.write(
+        "large.yaml",
+        format!("kind: flow\nrules: [{{lethalTrifecta: {{sinks: [{sinks}]}}}}]"),
+    );
+    scratch.write("shadowplan.yaml", "candidates: large.yaml");
+
+    let ran = scratch.run("validate --config shadowplan.yaml");
+
+    assert!(ran.code == Some(2) && ran.err.contains("split it"), "{ran:?}");
+}
+
+#[test]
 fn the_service_may_not_write_to_a_topic_that_has_another_job() {
     let scratch = Scratch::new();
     for kafka in ["findingsTopic: a", "stateTopic: a", "findingsTopic: shadowplan-state"] {
