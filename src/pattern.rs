@@ -40,6 +40,12 @@ impl Pattern {
         !left.contains(LINE_ENDS)
     }
 
+    /// Whether the pattern can match some text that starts with `prefix`.
+    pub fn may_start_with(&self, prefix: &str) -> bool {
+        self.0.starts_with(prefix)
+            || self.0.split_once('*').is_some_and(|(head, _)| prefix.starts_with(head))
+    }
+
     /// Whether any of `patterns` matches `text`.
     pub fn any(patterns: &[Self], text: &str) -> bool {
         patterns.iter().any(|pattern| pattern.matches(text))

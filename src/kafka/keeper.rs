@@ -38,7 +38,7 @@ struct InFlight {
 }
 
 struct Schedule {
-    /// `None` comes before any time.
+    /// `None` is at once, and sorts before any time.
     next: Option<Instant>,
     rewritten: Instant,
 }
@@ -88,17 +88,11 @@ impl Keeper {
         self.bookmark.rest().and(stored)
     }
 
-    /// Stores some of the partitions whose time has come, the longest due first. Doing few at a
-    /// time keeps reading smooth, so it does twice their share of the time since the last call.
+    /// Stores some of the partitions whose time has come. Doing few at a time keeps reading smooth.
     pub fn store_due(&mut self, holder: &mut Holder, terms: &Terms) {
         let now = Instant::now();
-        let share = (now - self.rested_since).div_duration_f64(self.interval);
-        let mut quota = (2.0 * share * holder.owned().count() as f64).ceil().max(1.0) as usize;
-        let waiting = holder.owned().filter(|id| !self.in_flight.contains_key(id));
-        let waiting = waiting.map(|id| (self.schedules.get(id).and_then(|it| it.next), id.clone()));
-        let mut due = Vec::from_iter(waiting.filter(|(next, _)| *next <= Some(now)));
-        due.sort();
-        for (_, id) in due {
+        let mut quota = self.quota(holder, now);
+        for id in self.due(holder, now) {
             let schedule = self
                 .schedules
                 .entry(id.clone())
@@ -117,6 +111,21 @@ impl Keeper {
             }
         }
         self.rested_since = Instant::now();
+    }
+
+    /// Twice as many partitions as fall due in the time since some were last stored.
+    fn quota(&self, holder: &Holder, now: Instant) -> usize {
+        let intervals = (now - self.rested_since).div_duration_f64(self.interval);
+        (2.0 * intervals * holder.owned().count() as f64).ceil().max(1.0) as usize
+    }
+
+    /// The longest due first, so that none is starved.
+    fn due(&self, holder: &Holder, now: Instant) -> Vec<PartitionId> {
+        let next = |id: &PartitionId| self.schedules.get(id).and_then(|schedule| schedule.next);
+        let is_due = |id: &&PartitionId| !self.in_flight.contains_key(id) && next(id) <= Some(now);
+        let mut due = Vec::from_iter(holder.owned().filter(is_due).cloned());
+        due.sort_by_key(next);
+        due
     }
 
     /// Stores some partitions now, and waits for the outcome.

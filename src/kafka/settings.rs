@@ -62,9 +62,11 @@ impl Default for Settings {
 impl Settings {
     /// Refuses a topic with two jobs. The service would read what it writes, without end.
     pub fn check_topics(&self) -> miette::Result<()> {
-        let written = [Some(self.state_topic()), self.findings_topic.clone()];
-        let is_taken = |topic: &&String| self.topics.0.contains(topic) || written[0] == written[1];
-        match written.iter().flatten().find(is_taken) {
+        let state = self.state_topic();
+        let findings = self.findings_topic.as_ref();
+        let is_read = |topic: &&String| self.topics.0.contains(topic);
+        let shared = findings.filter(|topic| **topic == state);
+        match shared.or(findings.into_iter().chain([&state]).find(is_read)) {
             Some(topic) => miette::bail!(
                 help = "proofs, `kafka.stateTopic` and `kafka.findingsTopic` each need their own",
                 "the topic {topic:?} is given two jobs"

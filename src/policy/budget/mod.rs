@@ -113,9 +113,7 @@ fn tool_limits(
         }
         ToolLimits::ByPattern(limits) => {
             for (pattern, Count(most)) in limits {
-                let covers_prefix =
-                    pattern.split_once('*').is_some_and(|(head, _)| "tool:".starts_with(head));
-                if !pattern.starts_with("tool:") && !covers_prefix {
+                if !Pattern::from(pattern.as_str()).may_start_with("tool:") {
                     let problem = format!("`{pattern}` can match no tool call");
                     let error = file.document.error_at(written.at, problem);
                     return Err(error.help(format!("did you mean `tool:{pattern}`?")));

@@ -57,65 +57,59 @@ pub(super) fn rule_for(
         let tools = installation.tools.iter().zip(&terms.tools).filter(|(tool, _)| applies(tool));
         tools.map(|(tool, (term, _))| (tool.name.as_str(), *term)).unzip::<_, _, Vec<_>, Vec<_>>()
     };
-    let by_configuration =
-        |needs: &mut Vec<_>, refused: &dyn Fn(&ReadyConfiguration) -> Option<Value>| {
-            let all = installation.configurations.iter();
-            let found: BTreeMap<_, _> =
-                all.filter_map(|(name, it)| Some((name, refused(it)?))).collect();
-            needs.push(found.keys().map(|name| terms.configurations[*name]).collect());
-            json!([spec.bind.configuration, found])
-        };
+    let by_configuration = |refused: &dyn Fn(&ReadyConfiguration) -> Option<Value>| {
+        let all = installation.configurations.iter();
+        let found: BTreeMap<_, _> =
+            all.filter_map(|(name, it)| Some((name, refused(it)?))).collect();
+        let any_of = found.keys().map(|name| terms.configurations[*name]).collect();
+        (json!([spec.bind.configuration, found]), Some(any_of))
+    };
     let users = |applies: &dyn Fn(&User) -> bool| {
         let names = spec.users.iter().filter(|(_, user)| user.enabled && applies(user));
         json!([spec.bind.user, names.map(|(name, _)| name).collect::<Vec<_>>()])
     };
 
-    let mut needs = Vec::new();
-    let definition = match reason {
-        Reason::NotRegistered => json!(installation.tool_names().collect::<Vec<_>>()),
+    // With the terms of which one exercises the rule, unless any call does.
+    let (definition, any_of) = match reason {
+        Reason::NotRegistered => (json!(installation.tool_names().collect::<Vec<_>>()), None),
         Reason::ToolDisabled => {
             let (names, mut any_of) = by_tool(|tool| tool.is_disabled);
             any_of.extend(&terms.disabled_groups);
-            needs.push(any_of);
-            json!(names)
+            (json!(names), Some(any_of))
         }
         Reason::RequiresAdmin => {
             let (names, any_of) = by_tool(|tool| tool.requires_admin);
-            needs.push(any_of);
-            json!([names, users(&|user| user.admin)])
+            (json!([names, users(&|user| user.admin)]), Some(any_of))
         }
         Reason::ApprovalBound => {
             let (names, any_of) = by_tool(|tool| tool.needs_approval);
-            needs.push(any_of);
-            json!(names)
+            (json!(names), Some(any_of))
         }
-        Reason::GroupRestricted => by_configuration(&mut needs, &|it| {
+        Reason::GroupRestricted => by_configuration(&|it| {
             refuses(it.access(None)).then(|| users(&|user| !refuses(it.access(Some(user)))))
         }),
-        Reason::ConfigurationGroup | Reason::ToolAboveCeiling => {
-            by_configuration(&mut needs, &|it| {
-                let tools = installation.tool_names().zip(&it.tools);
-                let names: Vec<_> =
-                    tools.filter(|(_, it)| refuses(**it)).map(|(name, _)| name).collect();
-                (!names.is_empty()).then(|| json!(names))
-            })
-        }
-        Reason::ContextAboveCeiling => by_configuration(&mut needs, &|it| {
+        Reason::ConfigurationGroup | Reason::ToolAboveCeiling => by_configuration(&|it| {
+            let tools = installation.tool_names().zip(&it.tools);
+            let names: Vec<_> =
+                tools.filter(|(_, it)| refuses(**it)).map(|(name, _)| name).collect();
+            (!names.is_empty()).then(|| json!(names))
+        }),
+        Reason::ContextAboveCeiling => by_configuration(&|it| {
             let passes = |zone: Option<Zone>| !refuses(installation.input_context(it, zone));
             let models = installation.model_zones.iter().filter(|_| it.has_criteria);
             let passing: BTreeMap<_, _> = models.filter(|(_, zone)| passes(Some(**zone))).collect();
             (!passes(None)).then(|| json!(passing))
         }),
         Reason::NoModel | Reason::EmptyCatalogue | Reason::NoEligibleModel => {
-            by_configuration(&mut needs, &|it| refuses(it.routing).then_some(Value::Null))
+            by_configuration(&|it| refuses(it.routing).then_some(Value::Null))
         }
     };
-    if needs.iter().any(Vec::is_empty) {
+    if any_of.as_ref().is_some_and(Vec::is_empty) {
         return None;
     }
     let name = reason.rule_name();
     Some(Rule {
-        needs,
+        needs: Vec::from_iter(any_of),
         ..Rule::named(&name).because(reason.words()).defined_by(&(&name, definition))
     })
 }
