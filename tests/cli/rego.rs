@@ -1,5 +1,6 @@
 //! The `rego` kind, and how it compares with the real OPA.
 
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -68,6 +69,35 @@ fn inputs() -> Vec<Value> {
     inputs
 }
 
+fn opa(query: &str, source: &Path, data: &Path) -> Value {
+    let mut opa = Command::new("opa");
+    opa.args(["eval", "--strict-builtin-errors", query, "--data"]).arg(source);
+    let output = opa.arg("--data").arg(data).output();
+    let mut answer = Ran::from(output.expect("opa is on PATH; tests/tools fetches it")).json();
+    assert!(answer["errors"].is_null(), "{answer}");
+    answer["result"][0]["expressions"][0]["value"].take()
+}
+
+/// Asserts that `rules` deny the same tool calls here and in OPA, given the data of each.
+fn assert_opa_agrees(rules: &str, calls: &[Value]) {
+    let scratch = Scratch::new();
+    write(&scratch, rules);
+    let data = scratch.write("data.json", json!({ "calls": calls }).to_string());
+    let query = "[is_denied |
+        call := data.calls[_]
+        is_denied := count(data.agents.deny) > 0 with input.data as call
+    ]";
+    let theirs = opa(query, &scratch.path("policy.rego"), &data);
+
+    let events = calls.iter().map(|data| ("tool.call", data.clone())).collect();
+    let ours = judge(&policy(&scratch, DENY), "agent", events);
+
+    for (place, (call, ours)) in calls.iter().zip(ours).enumerate() {
+        let wanted = if theirs[place] == true { "Denied a" } else { "ok" };
+        assert_eq!(ours, wanted, "{rules}\non {call}");
+    }
+}
+
 #[test]
 fn the_real_opa_denies_the_same_points_of_the_corpus() {
     let more = [
@@ -80,33 +110,113 @@ fn the_real_opa_denies_the_same_points_of_the_corpus() {
         r#"deny contains "a" if { input.type == "llm.call"; input.agent < "s"; input.timeMs % 2 == 0 }"#,
         r#"deny contains "a" if object.get(input, ["before", "toolCalls"], 0) > 2"#,
         r#"deny contains "a" if { some key in ["totalTokens"]; input.data[key] > 3000 }"#,
+        r#"deny contains "a" if not input.data.totalTokens > 3000"#,
+        r#"deny contains "a" if not input.data.tool in {"search"}"#,
         "import input.before as past\ndeny contains \"a\" if past.subjects[1] == \"tool:crm_read\"",
     ];
     let scratch = Scratch::new();
     let egress = ["tool:send_email", "tool:send_slack", "tool:http_post"];
     scratch.write("data.json", json!({ "egress": egress, "points": inputs() }).to_string());
-    let agree = |policy: Policy, source: &std::path::Path| {
+    let agree = |policy: Policy, source: &Path| {
         let query = "[point.at |
             point := data.points[_]
             given := point.input
             count(data.agents.deny) > 0 with input as given
         ]";
-        let mut opa = Command::new("opa");
-        opa.args(["eval", "--strict-builtin-errors", query, "--data"]).arg(source);
-        opa.arg("--data").arg(scratch.path("data.json"));
-        let answer =
-            Ran::from(opa.output().expect("opa is on PATH; tests/tools fetches it")).json();
+        let theirs = opa(query, source, &scratch.path("data.json"));
 
         let ours: Vec<_> = denials(&policy, &corpus()).iter().map(|it| [it.0, it.1]).collect();
 
         assert!(!ours.is_empty(), "{:?} denies nothing", std::fs::read_to_string(source));
-        assert_eq!(json!(ours), answer["result"][0]["expressions"][0]["value"]);
+        assert_eq!(json!(ours), theirs);
     };
     agree(load(&example("rego.yaml")), &example("source/agents.rego"));
     for rules in more {
         write(&scratch, rules);
         agree(policy(&scratch, DENY), &scratch.path("policy.rego"));
     }
+}
+
+#[test]
+fn a_not_over_a_missing_field_means_what_it_does_in_opa() {
+    let helpers = r#"
+names := {"x"}
+text := input.data.s
+is_x(it) if it in {"x", false}
+is_low(call, most) if not call.n > most
+is_small := true if not input.data.n > 5
+size := "odd" if input.data.odd else := "small" if not input.data.n > 5 else := "other""#;
+    let long_line = format!("not input.data.s in {{\"{}\"}}", "y".repeat(990));
+    let bodies = [
+        "not input.data.n > 5",
+        "not input.data.n != 1",
+        "not input.data.n == 1",
+        "not input.data.n = 1",
+        "not input.data.n == input.data.s",
+        "not (input.data.n + 1) * 2 == 4",
+        "not (input.data.n\n+ 1) > (5)",
+        "not input.data.n -1 > 5",
+        "not [input.data.n] == [1]",
+        "not {input.data.n} == set()",
+        r#"not input.data.o == {"k": input.data.s}"#,
+        r#"not input.data.s in {"x"}"#,
+        r#"not "x" in input.data.list"#,
+        "not 0, input.data.s in input.data.list",
+        r#"not startswith(input.data.s, "x")"#,
+        "not count(input.data.list) == 0",
+        "not count(input.data.list, 0)",
+        r#"not split(input.data.s, ":")[0] == "x""#,
+        "not input.data.flag",
+        "not input.data.list[0]",
+        "not names[input.data.s]",
+        "not names[text]",
+        r#"not text == "x""#,
+        "not input.data.o[input.data.s].k == 1",
+        "not is_x(text)",
+        "not is_x(input.data.flag)",
+        r#"not is_x("é" == input.data.s)"#,
+        "not is_x(input.data.s == `é`)",
+        r#"not is_x("" != input.data.s)"#,
+        r#""żółć" != "é"; not input.data.s in {"日本"}; "é" != "ż""#,
+        "not is_small",
+        "is_low(input.data, 5)",
+        r#"is_string(input.data.n); not startswith(input.data.n, "x")"#,
+        r#"n := input.data.n; is_string(n); not startswith(n, "x")"#,
+        r#"some it in input.data.list; is_string(it); not startswith(it, "y")"#,
+        "not input.data.list[i].k > 5; input.data.list[i]",
+        "count([it | it := input.data.list[_]; not it.k > 5]) == 1",
+        "not count([it | it := input.data.list[_]]) > input.data.n",
+        r#"size == "small""#,
+        "not startswith( # é\n\tinput.data.s, # Why.\n\tconcat(\"\", [\n\"x\", # So.\n]),\n)",
+        "call := input.data\nnot call.n > 5\nnot call.n < 0",
+        "not n > 5; n = input.data.n",
+        "some i; input.data.list[i]; not is_x(input.data.list[i].k)",
+        "not input.data.n > 5 with input.data.n as 1",
+        "not input.data.n > 5 with input.data as input.data.o",
+        "not is_x(input.data.s) with is_x as false",
+        "every it in input.data.list { not it.k > 5 }",
+        "not count([it | some it in input.data.list; not it.k > 5]) > 0",
+        "not {it | some it in input.data.list; not it.k > 5} == set()",
+        "not input.data.n > 5 with input.data.n as count([1 | not input.data.n > 5]) * 9",
+        &long_line,
+    ];
+    let calls = [
+        json!({}),
+        json!({ "n": 1, "s": "x", "flag": true, "list": ["x"], "o": { "k": "x", "x": { "k": 1 } } }),
+        json!({ "n": 9, "s": "y", "flag": false, "list": [{ "k": 1 }], "o": { "n": 1 } }),
+        json!({ "s": "y", "list": [{ "k": 9 }, {}] }),
+    ];
+    for body in bodies {
+        assert_opa_agrees(&format!("{helpers}\ndeny contains \"a\" if {{\n{body}\n}}"), &calls);
+    }
+}
+
+#[test]
+fn an_error_below_a_not_keeps_its_line() {
+    let scratch = Scratch::new();
+    write(&scratch, "a if not startswith(\nlower(\ninput.agent), \"a\")\ndeny if unbound > 1");
+
+    assert!(refusal(&scratch, DENY).contains("policy.rego:5: "));
 }
 
 #[test]
@@ -181,8 +291,10 @@ fn now_is_the_time_of_the_event() {
 #[test]
 fn the_old_syntax_loads_behind_a_switch() {
     let policy = rego(r#"deny[msg] { input.data.tool == "shell"; msg := "no shell" }"#, "v0: true");
+    let negating = rego(r#"deny["small"] { not input.data.amount > 5 }"#, "v0: true");
 
     assert_eq!(judge(&policy, "agent", vec![tool("shell"), tool("ls")]), ["Denied no shell", "ok"]);
+    assert_eq!(judge(&negating, "agent", vec![tool("ls")]), ["ok"]);
 }
 
 #[test]
@@ -199,6 +311,8 @@ fn what_cannot_be_replayed_is_refused_at_load() {
         ("deny if input.before.token > 1", "did you mean `tokens`?"),
         ("\ndeny { true }", "policy.rego:3: "),
         ("deny if unbound > 1", "policy.rego:2: "),
+        ("deny if not unbound > 1", "policy.rego:2: "),
+        ("deny if not input.data.list[_] > 1", "policy.rego:2: OPA refuses `_` under `not`"),
         (
             "denny := true",
             "policy.yaml:3: `data.agents.deny` is not a rule of these files (did you mean",

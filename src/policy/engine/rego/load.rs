@@ -5,7 +5,7 @@ use regorus::Engine;
 use serde_json::Value as Node;
 
 use super::message::{Messages, template};
-use super::parse::{engine_error, parse};
+use super::parse::{engine_error, engine_for, parse};
 use super::spec::{IfUndefined, Meaning, RegoFile};
 use super::survey::Survey;
 use super::syntax::{Definition, Module, bytes_of};
@@ -28,15 +28,20 @@ pub(in crate::policy) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, L
         (inline, path) => file.inline_or_included("data", inline, path)?.0,
     });
     data.sort_all_objects();
-    let (mut engine, modules) = parse(sources, spec.v0)?;
+    let (mut as_written, modules) = parse(&sources, spec.v0)?;
     vet(&modules)?;
 
     let survey = Survey::new(&modules, &data);
     let entry = Entry::find(&spec, &survey, &file.document)?;
-    let sources: Vec<_> = modules.iter().map(|module| &module.source).collect();
+    let mut engine = engine_for(&modules, &sources, spec.v0)?;
     let explain = |error: &dyn std::fmt::Display| engine_error(error, &sources, &file.document);
-    engine.add_data(data.clone().into()).map_err(|error| explain(&error))?;
-    engine.compile_with_entrypoint(&entry.name.as_str().into()).map_err(|error| explain(&error))?;
+    // regorus overlooks an unbound variable once the rewriting has put it in a comprehension.
+    for engine in [&mut as_written, &mut engine] {
+        engine.add_data(data.clone().into()).map_err(|error| explain(&error))?;
+        engine
+            .compile_with_entrypoint(&entry.name.as_str().into())
+            .map_err(|error| explain(&error))?;
+    }
 
     let settings = Digest::of(&(&entry.name, entry.meaning, spec.if_undefined, spec.v0, &data));
     Ok(Box::new(entry.into_probe(engine, &modules, &survey, settings, spec.if_undefined)))

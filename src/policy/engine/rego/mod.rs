@@ -3,6 +3,7 @@
 mod input;
 mod load;
 mod message;
+mod negation;
 mod parse;
 mod spec;
 mod survey;

@@ -1,6 +1,6 @@
 //! A parsed Rego source as regorus exports it, and the few questions that are asked of its nodes.
 
-use std::iter::successors;
+use std::iter::{from_fn, successors};
 use std::ops::Range;
 
 use regorus::unstable::{Lexer, Source, Token, TokenKind};
@@ -73,8 +73,15 @@ impl Module {
         tokens
     }
 
+    /// The bytes of an expression or a statement. Its span leaves out a quote at either end.
+    pub fn extent(&self, node: &Node) -> Range<usize> {
+        let Range { start, end } = bytes_of(variant(node).map_or(node, |(_, inside)| inside));
+        let quotes = |at| matches!(self.source.text.as_bytes().get(at), Some(b'"' | b'`')) as usize;
+        start - start.checked_sub(1).map_or(0, quotes)..end + quotes(end)
+    }
+
     pub fn error_at(&self, node: &Node, message: impl std::fmt::Display) -> LoadError {
-        self.source.error_in(bytes_of(variant(node).map_or(node, |(_, inside)| inside)), message)
+        self.source.error_in(self.extent(node), message)
     }
 }
 
@@ -152,6 +159,12 @@ pub(super) fn variant(node: &Node) -> Option<(&str, &Node)> {
 
 pub(super) fn children(node: &Node) -> impl Iterator<Item = &Node> {
     items(node).iter().chain(node.as_object().into_iter().flat_map(|members| members.values()))
+}
+
+/// A node and all that lies in it, each before its children.
+pub(super) fn descendants(node: &Node) -> impl Iterator<Item = &Node> {
+    let mut waiting = vec![node];
+    from_fn(move || waiting.pop().inspect(|node| waiting.extend(children(node))))
 }
 
 pub(super) fn string(node: &Node) -> Option<&str> {

@@ -53,6 +53,10 @@ impl Vetting<'_> {
             let error = self.module.error_at(node, "the zone `Local` differs between machines");
             return Err(error.help("name the zone, as in `Europe/Berlin`"));
         }
+        if let Some(wildcard) = node.get("NotExpr").and_then(wildcard_in) {
+            let error = self.module.error_at(wildcard, "OPA refuses `_` under `not` as unsafe");
+            return Err(error.help("negate a helper rule, or use `in` or `every`"));
+        }
         let function = call(node).map(|(name, _)| name);
         let is_about_time =
             is_about_time || function.as_ref().is_some_and(|it| it.starts_with("time."));
@@ -92,4 +96,12 @@ impl Vetting<'_> {
         let otherwise = "not all of OPA's builtins exist here; docs/engines.md lists them";
         Err(error.help(did_you_mean(name, known).as_deref().unwrap_or(otherwise)))
     }
+}
+
+/// A `_` that no comprehension within `node` binds.
+fn wildcard_in(node: &Node) -> Option<&Node> {
+    if node["Var"]["value"] == "_" {
+        return Some(node);
+    }
+    children(node).filter(|child| child.get("query").is_none()).find_map(wildcard_in)
 }
