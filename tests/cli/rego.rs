@@ -212,6 +212,36 @@ size := "odd" if input.data.odd else := "small" if not input.data.n > 5 else := 
 }
 
 #[test]
+fn a_glob_matches_what_it_does_in_opa() {
+    let globs = r"tool:* tool:github* tool:github** tool:github.* **delete* *:* tool:?:? tool:[a-c]:*
+        tool:[!a]** tool:[xa-c]** tool:[^a]** tool:{a:b,git{hub,lab}.*} tool:a{,:b} tool:\* tool:a/*
+        tool:é* tool:(a|b)+ tool:a,b}";
+    let texts = ["tool:github.delete_repo", "tool:a:b", "tool:b:", "tool:a/b", "tool:a", "tool:*"];
+    let texts = texts.into_iter().chain(["tool:é\n.", "tool:(a|b)+", "tool:a,b}", ""]);
+    let mut calls = Vec::new();
+    for text in texts {
+        for delimiters in [json!([]), json!(null), json!([":"]), json!(["/", "é"])] {
+            let call = |glob| json!({ "glob": glob, "delimiters": delimiters, "text": text });
+            calls.extend(globs.split_whitespace().map(call));
+        }
+    }
+    for glob in ["input.data.glob", "glob.quote_meta(input.data.text)", r#"glob.quote_meta("{?")"#]
+    {
+        let test = format!("glob.match({glob}, input.data.delimiters, input.data.text)");
+        assert_opa_agrees(&format!("deny contains \"a\" if {test}"), &calls);
+    }
+}
+
+#[test]
+fn a_glob_that_opa_rejects_is_an_error() {
+    for arguments in [r#""[a-zA-Z]", []"#, r#""[z-a]", []"#, r#""[]", []"#, r#""*", ["ab"]"#] {
+        let policy = rego(&format!(r#"deny contains "a" if glob.match({arguments}, "a")"#), "");
+
+        assert_eq!(judge(&policy, "agent", vec![tool("a")]), ["Error (evaluation error)"]);
+    }
+}
+
+#[test]
 fn an_error_below_a_not_keeps_its_line() {
     let scratch = Scratch::new();
     write(&scratch, "a if not startswith(\nlower(\ninput.agent), \"a\")\ndeny if unbound > 1");

@@ -1,5 +1,6 @@
 //! The `rego` kind: the user's own Rego, evaluated by regorus at every point.
 
+mod glob;
 mod input;
 mod load;
 mod message;
@@ -77,7 +78,7 @@ impl Probe for Rego {
         let now_ns = move |_| Ok((i128::from(clock.load(Ordering::Relaxed)) * 1_000_000).into());
         engine
             .add_extension("time.now_ns".to_owned(), 0, Box::new(now_ns))
-            .expect("a fresh copy of the engine has no extensions");
+            .expect("a fresh copy of the engine has no clock");
 
         self.profile.judge(move |point| {
             now_ms.store(point.event.time_ms() as i64, Ordering::Relaxed);

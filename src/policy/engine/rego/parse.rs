@@ -5,6 +5,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use regorus::utils::limits::ExecutionTimerConfig;
 use regorus::{Engine, PolicyLengthConfig};
 
+use super::glob;
 use super::negation::with_operands_first;
 use super::syntax::Module;
 use crate::document::{Document, LoadError};
@@ -41,6 +42,7 @@ pub(super) fn engine_for(
         max_file_bytes: NonZeroUsize::MAX,
         ..PolicyLengthConfig::default()
     });
+    glob::replace_builtins(&mut engine);
     add(&mut engine, modules.iter().map(with_operands_first), sources)?;
     Ok(engine)
 }
