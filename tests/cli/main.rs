@@ -19,6 +19,8 @@ mod mistakes;
 mod plan;
 #[cfg(feature = "rego")]
 mod rego;
+#[cfg(feature = "rego")]
+mod rego_coverage;
 mod validate;
 mod vectors;
 mod verify;

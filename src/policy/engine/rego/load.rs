@@ -5,9 +5,10 @@ use regorus::Engine;
 use serde_json::Value as Node;
 
 use super::message::{Messages, template};
+use super::names::Names;
 use super::parse::{engine_error, engine_for, parse};
 use super::spec::{IfUndefined, Meaning, RegoFile};
-use super::survey::Survey;
+use super::survey::mentions;
 use super::syntax::{Definition, Module, bytes_of};
 use super::vet::vet;
 use super::{Rego, input};
@@ -29,10 +30,10 @@ pub(in crate::policy) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, L
     });
     data.sort_all_objects();
     let (mut as_written, modules) = parse(&sources, spec.v0)?;
-    vet(&modules)?;
+    let names = Names::new(&modules, &data);
+    vet(&modules, &names)?;
 
-    let survey = Survey::new(&modules, &data);
-    let entry = Entry::find(&spec, &survey, &file.document)?;
+    let entry = Entry::find(&spec, &names, &file.document)?;
     let mut engine = engine_for(&modules, &sources, spec.v0)?;
     let explain = |error: &dyn std::fmt::Display| engine_error(error, &sources, &file.document);
     // regorus overlooks an unbound variable once the rewriting has put it in a comprehension.
@@ -44,7 +45,7 @@ pub(in crate::policy) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, L
     }
 
     let settings = Digest::of(&(&entry.name, entry.meaning, spec.if_undefined, spec.v0, &data));
-    Ok(Box::new(entry.into_probe(engine, &modules, &survey, settings, spec.if_undefined)))
+    Ok(Box::new(entry.into_probe(engine, &modules, &names, settings, spec.if_undefined)))
 }
 
 /// The entry point.
@@ -56,12 +57,12 @@ struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    fn find(spec: &RegoFile, survey: &Survey<'a>, document: &Document) -> Result<Self, LoadError> {
+    fn find(spec: &RegoFile, names: &Names<'a>, document: &Document) -> Result<Self, LoadError> {
         let Located { value: name, at } = &spec.entrypoint;
         let about = |what: &str| document.error_at(*at, format!("`{name}` {what}"));
-        let definitions = survey.definitions_of(name);
+        let definitions = names.definitions_of(name);
         if definitions.is_empty() {
-            let known = survey.full_names();
+            let known = names.full_names();
             let known: Vec<_> = known.iter().map(String::as_str).collect();
             let help = did_you_mean(name, known.iter().copied())
                 .unwrap_or_else(|| format!("their rules are {}", known.join(", ")));
@@ -87,7 +88,7 @@ impl<'a> Entry<'a> {
         self,
         engine: Engine,
         modules: &'a [Module],
-        survey: &Survey<'a>,
+        names: &Names<'a>,
         settings: Digest,
         if_undefined: IfUndefined,
     ) -> Rego {
@@ -113,7 +114,7 @@ impl<'a> Entry<'a> {
         let shared = Digest::of(&(settings, tokens_of(modules, &self.definitions, false)));
         let mut watches = Watches::default();
         let rules = by_name.iter().map(|(name, definitions)| {
-            let mentions: Vec<_> = definitions.iter().flat_map(|it| survey.mentions(*it)).collect();
+            let mentions: Vec<_> = definitions.iter().flat_map(|it| mentions(names, *it)).collect();
             let rule =
                 Rule::named(name).defined_by(&(shared, tokens_of(modules, definitions, true)));
             let needs = watches.add(&mentions, grants, &mut outline);

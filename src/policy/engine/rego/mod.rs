@@ -1,9 +1,12 @@
 //! The `rego` kind: the user's own Rego, evaluated by regorus at every point.
 
+mod comparison;
+mod constants;
 mod glob;
 mod input;
 mod load;
 mod message;
+mod names;
 mod negation;
 mod parse;
 mod spec;

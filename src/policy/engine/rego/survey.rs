@@ -1,210 +1,92 @@
 //! Finds the names that a Rego rule waits for, through the rules and the data that it uses.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use serde_json::Value as Node;
 
-use super::syntax::{Definition, Module, agree, call, children, string, variant};
-use crate::policy::engine::items;
+use super::comparison::{compared, holds_a_name};
+use super::constants::values;
+use super::names::{MAX_HOPS, Names, Reference, fixed};
+use super::syntax::{Definition, children, path};
 use crate::policy::engine::watch::{Facet, Mention, Watch, alternatives};
 
-pub(super) struct Survey<'a> {
-    definitions: Vec<Definition<'a>>,
-    data: &'a Node,
+pub(super) fn mentions<'a>(names: &Names<'a>, definition: Definition<'a>) -> Vec<Mention> {
+    let mut survey = Survey { names, mentions: Vec::new(), visited: HashSet::new(), hops: 0 };
+    survey.visit_definition(definition, false);
+    survey.mentions
 }
 
-/// How deep rules that use one another are followed.
-const MAX_HOPS: usize = 16;
-
 /// One walk from a definition through the rules that it uses.
-#[derive(Default)]
-struct Walk<'a> {
+struct Survey<'s, 'a> {
+    names: &'s Names<'a>,
     mentions: Vec<Mention>,
-    visited: BTreeSet<(&'a str, bool)>,
+    visited: HashSet<(*const Node, bool)>,
     hops: usize,
 }
 
-impl<'a> Survey<'a> {
-    pub fn new(modules: &'a [Module], data: &'a Node) -> Self {
-        Self { definitions: modules.iter().flat_map(Module::definitions).collect(), data }
-    }
-
-    pub fn definitions_of(&self, full_name: &str) -> Vec<Definition<'a>> {
-        let is_it = |it: &&Definition| it.full_name().is_some_and(|name| name == full_name);
-        self.definitions.iter().filter(is_it).copied().collect()
-    }
-
-    pub fn full_names(&self) -> BTreeSet<String> {
-        self.definitions.iter().filter_map(|it| it.full_name()).collect()
-    }
-
-    pub fn mentions(&self, definition: Definition<'a>) -> Vec<Mention> {
-        let mut walk = Walk::default();
-        self.visit_definition(definition, false, &mut walk);
-        walk.mentions
-    }
-
-    fn visit_definition(&self, within: Definition<'a>, is_negated: bool, walk: &mut Walk<'a>) {
+impl<'a> Survey<'_, 'a> {
+    fn visit_definition(&mut self, within: Definition<'a>, is_negated: bool) {
+        // Whoever uses the rule can compare that name with anything.
+        let value = self.names.in_input(within, within.value());
+        let is_alias = within.bodies().is_empty();
+        if value.is_some_and(|it| holds_a_name(&it)) && within.head().0 != "Set" && !is_alias {
+            self.mention(Vec::new(), is_negated);
+        }
         for part in [within.value(), &within.node["bodies"]] {
-            self.visit(within, part, is_negated, walk);
+            self.visit(within, part, is_negated);
         }
     }
 
-    fn visit(&self, within: Definition<'a>, node: &'a Node, is_negated: bool, walk: &mut Walk<'a>) {
-        let mut mention = |any_of, is_negated| walk.mentions.push(Mention { any_of, is_negated });
-        match within.full_path(node).as_deref() {
-            Some(["input", "data", field @ ..]) if !field.is_empty() => {
-                mention(vec![Watch::exact(Facet::Field, &field.join("."))], is_negated);
+    fn visit(&mut self, within: Definition<'a>, node: &'a Node, is_negated: bool) {
+        let flips = node.get("NotExpr").is_some() || node["BoolExpr"]["op"] == "Ne";
+        let is_negated = is_negated != flips;
+        if let Some(reference) = self.names.resolve(within, node) {
+            self.visit_reference(within, node, &reference, is_negated);
+        }
+        if path(node).is_none() {
+            if let Some(any_of) = compared(self.names, within, node) {
+                self.mention(any_of, is_negated);
             }
-            Some(["input", ..]) => {}
-            // To Rego this is merely undefined, so the rule would silently never hold.
-            Some(parts @ ["data", keys @ ..])
-                if self.data_at(keys).is_none() && !self.has_rule(parts) =>
-            {
-                mention(vec![Watch::exact(Facet::Missing, &parts.join("."))], is_negated);
-            }
-            Some(parts) => parts.iter().for_each(|name| self.follow(name, is_negated, walk)),
-            None => {
-                let flips = node.get("NotExpr").is_some() || node["BoolExpr"]["op"] == "Ne";
-                let is_negated = is_negated != flips;
-                if let Some(any_of) = self.compared(within, node) {
-                    mention(any_of, is_negated);
-                }
-                children(node).for_each(|child| self.visit(within, child, is_negated, walk));
-            }
+            children(node).for_each(|child| self.visit(within, child, is_negated));
         }
     }
 
-    fn data_at(&self, keys: &[&str]) -> Option<&'a Node> {
-        keys.iter().try_fold(self.data, |value, key| value.get(key))
+    fn visit_reference(
+        &mut self,
+        within: Definition<'a>,
+        node: &'a Node,
+        Reference { parts, aliases }: &Reference<'a>,
+        is_negated: bool,
+    ) {
+        if let ["input", "data", field @ ..] = fixed(parts)
+            && !field.is_empty()
+        {
+            self.mention(vec![Watch::exact(Facet::Field, &field.join("."))], is_negated);
+        }
+        // To Rego this is merely undefined, so the rule would silently never hold.
+        if values(self.names, within, node).is_some_and(|it| it.is_empty()) {
+            self.mention(vec![Watch::exact(Facet::Missing, &parts.join("."))], is_negated);
+        }
+        aliases.iter().for_each(|alias| self.follow(vec![*alias], is_negated));
+        self.follow(self.names.behind(parts), is_negated);
     }
 
-    fn has_rule(&self, parts: &[&str]) -> bool {
-        self.definitions.iter().filter_map(|it| it.place()).any(|place| agree(&place, parts))
-    }
-
-    fn follow(&self, name: &'a str, is_negated: bool, walk: &mut Walk<'a>) {
-        if walk.hops == MAX_HOPS || !walk.visited.insert((name, is_negated)) {
+    fn follow(&mut self, mut definitions: Vec<Definition<'a>>, is_negated: bool) {
+        if self.hops == MAX_HOPS {
             return;
         }
-        let (first, definitions) = (walk.mentions.len(), self.named(name));
-        walk.hops += 1;
-        definitions.iter().for_each(|it| self.visit_definition(*it, is_negated, walk));
-        walk.hops -= 1;
+        definitions.retain(|it| !it.is_default && self.visited.insert((it.node, is_negated)));
+        let first = self.mentions.len();
+        self.hops += 1;
+        definitions.iter().for_each(|it| self.visit_definition(*it, is_negated));
+        self.hops -= 1;
         if definitions.len() > 1 {
-            let branches = walk.mentions.split_off(first);
-            walk.mentions.extend(alternatives(branches));
+            let branches = self.mentions.split_off(first);
+            self.mentions.extend(alternatives(branches));
         }
     }
 
-    fn named(&self, name: &str) -> Vec<Definition<'a>> {
-        let is_it = |it: &&Definition| !it.is_default && it.name() == Some(name);
-        self.definitions.iter().filter(is_it).copied().collect()
+    fn mention(&mut self, any_of: Vec<Watch>, is_negated: bool) {
+        self.mentions.push(Mention { any_of, is_negated });
     }
-
-    /// The names that `node` compares the input with. The list is empty if it tests one of the
-    /// run's names in a way that hides them, as a regular expression or a function does.
-    fn compared(&self, within: Definition<'a>, node: &'a Node) -> Option<Vec<Watch>> {
-        let in_input = |side: &'a Node| {
-            let parts = within.full_path(side)?;
-            Some(parts.strip_prefix(&["input"])?.to_vec())
-        };
-        let is_name = |side: &'a Node| in_input(side).is_some_and(|path| holds_a_name(&path));
-        let Some((test, [left, right])) = comparison(node) else {
-            let (_, arguments) =
-                call(node).filter(|(name, _)| name != "print" && name != "count")?;
-            return arguments.iter().any(is_name).then(Vec::new);
-        };
-        let watches = [(left, right), (right, left)].into_iter().flat_map(|(input, constant)| {
-            let path = in_input(input).unwrap_or_default();
-            let texts = self.strings(within, within.resolve(constant), test);
-            texts.into_iter().filter_map(move |text| test.watch(&path, text))
-        });
-        let watches: Vec<_> = watches.collect();
-        let tests_a_name = [(left, right), (right, left)]
-            .into_iter()
-            .any(|(one, other)| is_name(one) && in_input(other).is_none());
-        (tests_a_name || !watches.is_empty()).then_some(watches)
-    }
-
-    /// The strings of a constant: written here, in a rule of its own, or in the data.
-    fn strings(&self, within: Definition<'a>, node: &'a Node, test: Test) -> Vec<&'a str> {
-        let written = |node: &'a Node| {
-            let listed = ["Set", "Array"].into_iter().flat_map(|kind| items(&node[kind]["items"]));
-            listed.chain([node]).filter_map(string)
-        };
-        let is_any_item = node["RefBrack"]["index"]["Var"]["value"] == "_";
-        let node = if is_any_item { &node["RefBrack"]["refr"] } else { node };
-        let parts = within.full_path(node).unwrap_or_default();
-        let (Some(root), Some(last)) = (parts.first(), parts.last()) else {
-            return written(node).collect();
-        };
-        let rules = if *root == "input" { Vec::new() } else { self.named(last) };
-        let mut found: Vec<_> = rules.iter().flat_map(|rule| written(rule.value())).collect();
-        match (parts.strip_prefix(&["data"]).and_then(|keys| self.data_at(keys)), test) {
-            (Some(Node::Object(members)), Test::Index) => {
-                found.extend(members.keys().map(String::as_str));
-            }
-            (Some(value), _) => {
-                found.extend(items(value).iter().chain([value]).filter_map(Node::as_str));
-            }
-            (None, _) => {}
-        }
-        found
-    }
-}
-
-/// Whether the input holds a name at `path`.
-fn holds_a_name(path: &[&str]) -> bool {
-    matches!(
-        path,
-        ["agent" | "type" | "subject"] | ["data", "tool" | "provider" | "model" | "store"]
-    )
-}
-
-#[derive(Clone, Copy)]
-enum Test {
-    Equal,
-    /// As in `data.limits[input.agent]`.
-    Index,
-    Prefix,
-    Suffix,
-    Part,
-    Glob,
-}
-
-impl Test {
-    fn watch(self, path: &[&str], text: &str) -> Option<Watch> {
-        let pattern = match self {
-            Self::Equal | Self::Index => return Watch::comparing(path, text, false),
-            Self::Prefix => format!("{text}*"),
-            Self::Suffix => format!("*{text}"),
-            Self::Part => format!("*{text}*"),
-            // A glob that uses more than `*` has no pattern.
-            Self::Glob if text.contains(['?', '[', '{', '\\']) => return None,
-            Self::Glob => text.to_owned(),
-        };
-        Watch::comparing(path, &pattern, true)
-    }
-}
-
-/// The test that `node` makes and its two sides, if it is one whose names can be read.
-fn comparison(node: &Node) -> Option<(Test, [&Node; 2])> {
-    if let Some((name, arguments)) = call(node) {
-        return Some(match (&*name, arguments) {
-            ("startswith" | "strings.any_prefix_match", [text, it]) => (Test::Prefix, [text, it]),
-            ("endswith" | "strings.any_suffix_match", [text, it]) => (Test::Suffix, [text, it]),
-            ("contains", [text, it]) => (Test::Part, [text, it]),
-            ("glob.match", [glob, _, text]) => (Test::Glob, [text, glob]),
-            _ => return None,
-        });
-    }
-    Some(match variant(node)? {
-        ("BoolExpr" | "AssignExpr", it) if it["op"] == "Eq" || it["op"] == "Ne" => {
-            (Test::Equal, [&it["lhs"], &it["rhs"]])
-        }
-        ("Membership", it) => (Test::Equal, [&it["value"], &it["collection"]]),
-        ("RefBrack", it) => (Test::Index, [&it["index"], &it["refr"]]),
-        _ => return None,
-    })
 }

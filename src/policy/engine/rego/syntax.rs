@@ -44,9 +44,8 @@ impl Module {
     pub fn imports(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
         items(&self.tree["imports"]).iter().filter_map(|import| {
             let target = path(&import["refr"])?;
-            let at = |key| import["as"][key].as_u64().map(|at| at as usize);
-            let alias = || self.source.text.get(at("start")?..at("end")?);
-            Some((alias().or(target.last().copied())?, target))
+            let alias = self.source.text.get(span_bytes(&import["as"])).filter(|it| !it.is_empty());
+            Some((alias.or(target.last().copied())?, target))
         })
     }
 
@@ -106,7 +105,7 @@ impl<'a> Definition<'a> {
         successors(Some(&self.head().1["refr"]), shorter).find_map(|it| self.in_package(it))
     }
 
-    fn in_package(self, reference: &'a Node) -> Option<Vec<&'a str>> {
+    pub fn in_package(self, reference: &'a Node) -> Option<Vec<&'a str>> {
         Some([vec!["data"], path(&self.module.tree["package"]["refr"])?, path(reference)?].concat())
     }
 
@@ -114,40 +113,67 @@ impl<'a> Definition<'a> {
     pub fn value(self) -> &'a Node {
         match self.head() {
             ("Set", head) => &head["key"],
+            ("Default", head) => &head["value"],
             (_, head) => &head["assign"]["value"],
         }
+    }
+
+    pub fn bodies(self) -> &'a [Node] {
+        items(&self.node["bodies"])
+    }
+
+    pub fn has_else(self) -> bool {
+        self.bodies().iter().any(|body| body["is_else"] == true)
+    }
+
+    /// Whether [`Self::value`] is all that the definition can put at its [place](Self::place).
+    pub fn is_whole_value(self) -> bool {
+        let (kind, head) = self.head();
+        matches!(kind, "Compr" | "Default") && path(&head["refr"]).is_some() && !self.has_else()
     }
 
     /// What the definition assigns to a variable, or else the expression itself.
     pub fn resolve(self, expression: &'a Node) -> &'a Node {
         let name = expression["Var"]["value"].as_str();
-        name.and_then(|name| self.assigned_to(name)).unwrap_or(expression)
+        name.and_then(|name| self.assigned_to(name, expression)).unwrap_or(expression)
     }
 
-    /// The [`path`] of a reference, in which a variable or an import stands for what it names.
-    pub fn full_path(self, reference: &'a Node) -> Option<Vec<&'a str>> {
-        let mut parts = path(reference)?;
-        if let Some(start) = self.assigned_to(parts.first()?).and_then(path) {
-            parts.splice(..1, start);
-        }
-        let root = *parts.first()?;
-        if let Some((_, start)) = self.module.imports().find(|(name, _)| *name == root) {
-            parts.splice(..1, start);
-        }
-        Some(parts)
+    /// What a variable was last assigned before `usage`. For the head, that comes after it.
+    pub fn assigned_to(self, name: &str, usage: &Node) -> Option<&'a Node> {
+        let assignments = descendants(self.node).filter_map(|it| it.get("AssignExpr"));
+        let at = self.module.extent(usage).start;
+        let distance = |it: &&Node| {
+            let start = bytes_of(it).start;
+            (start > at, start.abs_diff(at))
+        };
+        let nearest =
+            assignments.filter(|it| it["lhs"]["Var"]["value"] == name).min_by_key(distance);
+        nearest.map(|it| &it["rhs"])
     }
 
-    fn assigned_to(self, name: &str) -> Option<&'a Node> {
-        let bodies = items(&self.node["bodies"]).iter();
-        let mut assignments = bodies
-            .flat_map(|body| items(&body["query"]["stmts"]))
-            .map(|statement| &statement["literal"]["Expr"]["expr"]["AssignExpr"]);
-        assignments.find(|it| it["lhs"]["Var"]["value"] == name).map(|it| &it["rhs"])
+    /// Whether a parameter or a variable has this name, and so hides a rule or an import.
+    pub fn declares(self, name: &str) -> bool {
+        let is_bound_by = |pattern: &Node| {
+            let is_span_of_it = |it| self.module.source.text.get(span_bytes(it)) == Some(name);
+            descendants(pattern).any(is_span_of_it)
+        };
+        let mut statements = descendants(self.node).filter_map(variant);
+        statements.any(|statement| match statement {
+            ("Func", it) => is_bound_by(&it["args"]),
+            ("SomeVars", it) => is_bound_by(&it["vars"]),
+            ("SomeIn" | "Every", it) => is_bound_by(&it["key"]) || is_bound_by(&it["value"]),
+            ("AssignExpr", it) => it["op"] == "ColEq" && is_bound_by(&it["lhs"]),
+            _ => false,
+        })
     }
 }
 
 pub(super) fn bytes_of(node: &Node) -> Range<usize> {
-    let at = |key| node["span"][key].as_u64().unwrap_or_default() as usize;
+    span_bytes(&node["span"])
+}
+
+fn span_bytes(span: &Node) -> Range<usize> {
+    let at = |key| span[key].as_u64().unwrap_or_default() as usize;
     at("start")..at("end")
 }
 

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use regorus::unstable::BUILTINS;
 use serde_json::Value as Node;
 
-use super::syntax::{Module, call, children, path, string};
+use super::names::{Names, fixed};
+use super::syntax::{Module, call, children, descendants, path, string};
 use crate::document::LoadError;
 use crate::policy::engine::point::Before;
 use crate::text::did_you_mean;
@@ -31,11 +32,22 @@ const REFUSED: [(&str, &str); 12] = [
     ("units.parse_bytes", UNBOUNDED),
 ];
 
-pub(super) fn vet(modules: &[Module]) -> Result<(), LoadError> {
+pub(super) fn vet<'a>(modules: &'a [Module], names: &Names<'a>) -> Result<(), LoadError> {
     let definitions = modules.iter().flat_map(Module::definitions);
     let mut own: BTreeSet<&str> = definitions.filter_map(|it| it.name()).collect();
     own.extend(modules.iter().flat_map(Module::imports).map(|(name, _)| name));
-    modules.iter().try_for_each(|module| Vetting { module, own: &own }.visit(&module.tree, false))
+    for module in modules {
+        Vetting { module, own: &own }.visit(&module.tree, false)?;
+    }
+    // Again, for the keys that are reached through an alias.
+    for within in modules.iter().flat_map(Module::definitions) {
+        for node in descendants(within.node) {
+            if let Some(reference) = names.resolve(within, node) {
+                input_key(within.module, node, fixed(&reference.parts))?;
+            }
+        }
+    }
+    Ok(())
 }
 
 struct Vetting<'a> {
@@ -70,20 +82,7 @@ impl Vetting<'_> {
         if let Some((_, why)) = REFUSED.iter().find(|(refused, _)| *refused == name) {
             return Err(self.module.error_at(node, format!("`{name}` is refused: {why}")));
         }
-        let (key, known) = match path {
-            ["input", "before", key, ..] => {
-                let counts = Before::NOTHING.counts().map(|(name, _)| name);
-                (key, [&["origin", "subjects"], counts.as_slice()].concat())
-            }
-            ["input", key, ..] => (key, super::input::KEYS.to_vec()),
-            _ => return Ok(()),
-        };
-        if known.contains(key) {
-            return Ok(());
-        }
-        let error = self.module.error_at(node, format!("`{name}` is not in the input"));
-        let near = did_you_mean(key, known.iter().copied());
-        Err(error.help(near.unwrap_or_else(|| format!("the keys here are {}", known.join(", ")))))
+        input_key(self.module, node, path)
     }
 
     fn function(&self, node: &Node, name: &str) -> Result<(), LoadError> {
@@ -96,6 +95,23 @@ impl Vetting<'_> {
         let otherwise = "not all of OPA's builtins exist here; docs/engines.md lists them";
         Err(error.help(did_you_mean(name, known).as_deref().unwrap_or(otherwise)))
     }
+}
+
+fn input_key(module: &Module, node: &Node, path: &[&str]) -> Result<(), LoadError> {
+    let (key, known) = match path {
+        ["input", "before", key, ..] => {
+            let counts = Before::NOTHING.counts().map(|(name, _)| name);
+            (key, [&["origin", "subjects"], counts.as_slice()].concat())
+        }
+        ["input", key, ..] => (key, super::input::KEYS.to_vec()),
+        _ => return Ok(()),
+    };
+    if known.contains(key) {
+        return Ok(());
+    }
+    let error = module.error_at(node, format!("`{}` is not in the input", path.join(".")));
+    let near = did_you_mean(key, known.iter().copied());
+    Err(error.help(near.unwrap_or_else(|| format!("the keys here are {}", known.join(", ")))))
 }
 
 /// A `_` that no comprehension within `node` binds.

@@ -1,0 +1,123 @@
+//! Whether Rego passes on traffic that it leaves alone: as written it should, and with a slip not.
+
+use serde_json::{Value, json};
+
+use crate::judging::{assess, refusal};
+use crate::support::Scratch;
+
+/// The file of a policy whose entry point is `allow` if `rules` have one, and else `deny`.
+fn candidate(scratch: &Scratch, rules: &str) -> String {
+    scratch.write("policy.rego", format!("package agents\n{rules}\n"));
+    let entry = if rules.contains("allow") { "allow" } else { "deny" };
+    format!(
+        "kind: rego\nfiles: [policy.rego]\nentrypoint: data.agents.{entry}\n\
+         data: {{limits: {{support: {{most: 100}}}}}}\n\
+         expect: [{{reason: wanted, maxShare: 100%}}]"
+    )
+}
+
+fn assessed(rules: &str) -> Value {
+    let scratch = Scratch::new();
+    let call = |tool| ("tool.call", json!({ "tool": tool, "amount": 5, "order": { "total": 5 } }));
+    assess(&scratch, &candidate(&scratch, rules), "", vec![call("search"), call("send_email")])
+}
+
+#[track_caller]
+fn assert_passes(rules: &str) {
+    let found = assessed(rules);
+    assert_eq!(found["result"], "pass", "{rules}\ngives: {found}");
+}
+
+#[track_caller]
+fn assert_held_back(rules: &str, reason: &str) {
+    let found = assessed(rules);
+    let is_said = found["reasons"].to_string().contains(reason);
+    assert!(found["result"] == "inconclusive" && is_said, "{rules}\ngives: {found}");
+}
+
+/// `rules` pass, but not with `wrong` in the last place where `right` stands.
+#[track_caller]
+fn assert_slip_shows(rules: &str, right: &str, wrong: &str) {
+    assert_passes(rules);
+    let (start, end) = rules.rsplit_once(right).unwrap();
+    assert_held_back(&format!("{start}{wrong}{end}"), wrong);
+}
+
+fn denying(helpers: &str, condition: &str) -> String {
+    format!("{helpers}\ndeny contains \"a\" if {{ {condition}; input.before.toolCalls > 9 }}")
+}
+
+#[test]
+fn an_alias_hides_no_misspelt_tool() {
+    let cases = [
+        ("tool := input.data.tool", r#"tool == "send_email""#),
+        ("tool := input.data.tool", r#"tool = "send_email""#),
+        ("default tool := null\ntool := input.data.tool", r#"tool == "send_email""#),
+        ("call := input.data\ntool := call.tool", r#"data.agents.tool in {"send_email"}"#),
+        ("", r#"d := input.data; t := d.tool; t == "send_email""#),
+        ("", r#"count([1 | t := input.data.tool; t == "send_email"]) > 0"#),
+        ("", r#"object.get(input.data, "tool", "") == "send_email""#),
+        ("", r#"object.get(input, ["data", "tool"], "") == "send_email""#),
+        (r#"lists := {"egress": ["send_email"]}"#, "input.data.tool in lists.egress"),
+    ];
+    for (helpers, condition) in cases {
+        assert_slip_shows(&denying(helpers, condition), "send_email", "wire_money");
+    }
+}
+
+#[test]
+fn an_alias_or_a_constant_hides_no_misspelt_key() {
+    let cases = [
+        ("", r#"object.get(input.data, "amount", 0) > 100"#, "amount"),
+        ("", r#"object.get(input.data, "order", {}).total > 100"#, "total"),
+        ("", r#"object.get(input.data, "tool", "") != ""; input.data.amount > 100"#, "amount"),
+        ("call := input.data", "call.amount > 100", "amount"),
+        ("", "d := input.data; o := d.order; o.total > 100", "total"),
+        (r#"caps := {"most": 100}"#, "input.data.amount > caps.most", "most"),
+        (r#"caps := {"a": {"most": 100}}"#, "c := caps.a; input.data.amount > c.most", "most"),
+        ("", r#"caps := {"most": 100}; input.data.amount > caps.most"#, "most"),
+        ("", "input.data.amount > data.limits[input.agent].most", "most"),
+    ];
+    for (helpers, condition, key) in cases {
+        assert_slip_shows(&denying(helpers, condition), key, "slip");
+    }
+}
+
+#[test]
+fn a_misspelt_key_of_the_input_is_refused_behind_an_alias() {
+    let cases = [
+        ("import input.before", "before.toolCalls >= 1"),
+        ("past := input.before", "past.toolCalls >= 1"),
+        ("", "b := input.before; b.toolCalls >= 1"),
+        ("", r#"object.get(input.before, "toolCalls", 0) >= 1"#),
+    ];
+    let scratch = Scratch::new();
+    for (helpers, condition) in cases {
+        assert_passes(&denying(helpers, condition));
+
+        let rules = denying(helpers, &condition.replace("toolCalls", "toolcalls"));
+        let found = refusal(&scratch, &candidate(&scratch, &rules));
+
+        assert!(found.contains("policy.rego:3: ") && found.contains("`toolCalls`?"), "{found}");
+    }
+}
+
+#[test]
+fn a_variable_is_not_taken_for_the_rule_of_its_name() {
+    let past = "past := input.before\nis_big(past) if past.total > 100";
+
+    assert_passes(&denying(past, "is_big(input.data.order)"));
+    assert_passes(&denying(past, "past := input.data.order; past.total > 100"));
+    assert_passes(&denying(past, "every past in [input.data.order] { past.total > 100 }"));
+}
+
+#[test]
+fn a_name_that_is_handed_on_cannot_be_checked() {
+    let cases = [
+        ("is_big(call) if call.amuont > 100", "is_big(input.data)"),
+        ("tool := input.data.tool if input.sequence > 0", r#"tool == "send_emial""#),
+    ];
+    for (helpers, condition) in cases {
+        assert_held_back(&denying(helpers, condition), "cannot be checked");
+    }
+}
