@@ -121,3 +121,57 @@ fn a_name_that_is_handed_on_cannot_be_checked() {
         assert_held_back(&denying(helpers, condition), "cannot be checked");
     }
 }
+
+#[test]
+fn a_policy_that_allows_needs_every_name_that_can_make_it_deny() {
+    let helpers = r#"
+violations contains "big" if input.data.amount > 100
+is_bad if input.data.amount > 100"#;
+    let unless_big = [
+        "allow if not is_bad",
+        "allow if count(violations) == 0",
+        "allow if 1 > count(violations)",
+        "allow if violations == set()",
+        "allow if { n := count(violations); n == 0 }",
+        "allow if not violations.big",
+        "allow if every it in violations { it == 1 }",
+        "allow if count([1 | input.data.amount > 100]) == 0",
+        "allow := count(violations) == 0",
+        r#"allow if object.get(input.data, "amount", 0) < 100"#,
+        "default sum_of := 0\nsum_of := input.data.amount\nallow if sum_of < 100",
+        "default is_ok := true\nis_ok := input.data.amount < 100\nallow if is_ok",
+        "is_odd if input.data.amount != 5\nallow if not is_odd",
+        "is_odd if not input.data.amount < 100\nallow if not is_odd",
+        "allow := false if input.data.amount > 100 else := true",
+        "most := 0 if input.data.amount > 100 else := 9\nallow if input.before.toolCalls < most",
+    ];
+    for rule in unless_big {
+        let rules = format!("default allow := false\n{helpers}\n{rule}");
+
+        assert_passes(&rules);
+        assert_held_back(&rules.replace("amount", "amuont"), "`amuont`");
+    }
+    for rule in ["allow := false if input.data.amount > 100", "allow := input.data.amount < 100"] {
+        assert_slip_shows(&format!("default allow := true\n{rule}"), "amount", "amuont");
+    }
+}
+
+#[test]
+fn a_policy_that_allows_needs_no_name_that_only_allows() {
+    let helpers = r#"
+grants contains "rare" if input.data.tool == "wire_money"
+is_rare if input.data.tool == "wire_money""#;
+    let rare = [
+        "is_rare",
+        "input.data.approvals > 1",
+        "count(grants) > 0",
+        "count(grants) != 0",
+        r#""rare" in grants"#,
+        "some _ in grants",
+    ];
+    for condition in rare {
+        let usual = "default allow := false\nallow if input.data.amount < 100";
+
+        assert_passes(&format!("{usual}\n{helpers}\nallow if {{ {condition} }}"));
+    }
+}

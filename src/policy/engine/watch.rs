@@ -98,22 +98,22 @@ impl Watch {
 #[derive(Clone)]
 pub(super) struct Mention {
     pub any_of: Vec<Watch>,
-    /// Under a negation. In a rule that allows, only there does a misspelling allow more.
-    pub is_negated: bool,
+    /// Its holding can lead to a denial, so that a misspelling in it allows more.
+    pub can_deny: bool,
 }
 
 /// Joins the mentions of branches of which any one may hold.
 pub(super) fn alternatives(mentions: Vec<Mention>) -> impl Iterator<Item = Mention> {
     let mut joined: BTreeMap<_, Vec<Watch>> = BTreeMap::new();
-    for Mention { any_of, is_negated } in mentions {
+    for Mention { any_of, can_deny } in mentions {
         if any_of.is_empty() {
-            joined.entry((None, is_negated)).or_default();
+            joined.entry((None, can_deny)).or_default();
         }
         for watch in any_of {
-            joined.entry((Some(watch.facet), is_negated)).or_default().push(watch);
+            joined.entry((Some(watch.facet), can_deny)).or_default().push(watch);
         }
     }
-    joined.into_iter().map(|((_, is_negated), any_of)| Mention { any_of, is_negated })
+    joined.into_iter().map(|((_, can_deny), any_of)| Mention { any_of, can_deny })
 }
 
 #[derive(Default)]
@@ -131,7 +131,7 @@ impl Watches {
         let mut needs = Vec::new();
         for mention in mentions {
             let group: Vec<_> = mention.any_of.iter().map(|it| self.term(it, outline)).collect();
-            if (mention.is_negated || !grants) && !needs.contains(&group) {
+            if (mention.can_deny || !grants) && !needs.contains(&group) {
                 needs.push(group);
             }
         }

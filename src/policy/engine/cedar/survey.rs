@@ -7,14 +7,15 @@ use crate::policy::engine::items;
 use crate::policy::engine::watch::{Facet, Mention, Watch, alternatives};
 
 pub(super) fn mentions(policy: &Node, entities: &Entities) -> Vec<Mention> {
+    let forbids = policy["effect"] == "forbid";
     let mut survey = Survey { entities, mentions: Vec::new() };
     for scope in ["principal", "resource"].map(|part| &policy[part]) {
         for entity in [&scope["entity"], &scope["in"]["entity"]] {
-            survey.add(survey.standing_for(entity), false);
+            survey.add(survey.standing_for(entity), forbids);
         }
     }
     for condition in items(&policy["conditions"]) {
-        survey.visit(&condition["body"], condition["kind"] == "unless");
+        survey.visit(&condition["body"], forbids != (condition["kind"] == "unless"));
     }
     survey.mentions
 }
@@ -25,16 +26,16 @@ struct Survey<'a> {
 }
 
 impl Survey<'_> {
-    fn visit(&mut self, node: &Node, is_negated: bool) {
+    fn visit(&mut self, node: &Node, can_deny: bool) {
         if let Some(["data", field]) = path(node).as_deref() {
-            return self.add(vec![Watch::exact(Facet::Field, field)], is_negated);
+            return self.add(vec![Watch::exact(Facet::Field, field)], can_deny);
         }
-        items(node).iter().for_each(|item| self.visit(item, is_negated));
+        items(node).iter().for_each(|item| self.visit(item, can_deny));
         for (operator, inside) in node.as_object().into_iter().flatten() {
-            let is_negated = is_negated != matches!(operator.as_str(), "!" | "!=");
+            let can_deny = can_deny != matches!(operator.as_str(), "!" | "!=");
             let first = self.mentions.len();
-            self.add(self.compared(operator, inside), is_negated);
-            self.visit(inside, is_negated);
+            self.add(self.compared(operator, inside), can_deny);
+            self.visit(inside, can_deny);
             if operator == "||" {
                 let branches = self.mentions.split_off(first);
                 self.mentions.extend(alternatives(branches));
@@ -42,8 +43,8 @@ impl Survey<'_> {
         }
     }
 
-    fn add(&mut self, any_of: Vec<Watch>, is_negated: bool) {
-        self.mentions.extend((!any_of.is_empty()).then_some(Mention { any_of, is_negated }));
+    fn add(&mut self, any_of: Vec<Watch>, can_deny: bool) {
+        self.mentions.extend((!any_of.is_empty()).then_some(Mention { any_of, can_deny }));
     }
 
     fn compared(&self, operator: &str, inside: &Node) -> Vec<Watch> {

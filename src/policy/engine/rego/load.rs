@@ -8,6 +8,7 @@ use super::message::{Messages, template};
 use super::names::Names;
 use super::parse::{engine_error, engine_for, parse};
 use super::spec::{IfUndefined, Meaning, RegoFile};
+use super::stance::Effect;
 use super::survey::mentions;
 use super::syntax::{Definition, Module, bytes_of};
 use super::vet::vet;
@@ -97,6 +98,7 @@ impl<'a> Entry<'a> {
         outline.warnings.extend(self.warning.clone());
 
         let grants = self.meaning == Meaning::Allow;
+        let effect = if grants { Effect::Allows } else { Effect::Denies };
         let unnamed =
             if grants { "(default)" } else { self.name.rsplit('.').next().unwrap_or_default() };
         let mut by_name: IndexMap<&str, Vec<Definition>> = IndexMap::new();
@@ -114,7 +116,7 @@ impl<'a> Entry<'a> {
         let shared = Digest::of(&(settings, tokens_of(modules, &self.definitions, false)));
         let mut watches = Watches::default();
         let rules = by_name.iter().map(|(name, definitions)| {
-            let mentions: Vec<_> = definitions.iter().flat_map(|it| mentions(names, *it)).collect();
+            let mentions = mentions(names, definitions, effect);
             let rule =
                 Rule::named(name).defined_by(&(shared, tokens_of(modules, definitions, true)));
             let needs = watches.add(&mentions, grants, &mut outline);

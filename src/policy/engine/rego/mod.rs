@@ -10,6 +10,7 @@ mod names;
 mod negation;
 mod parse;
 mod spec;
+mod stance;
 mod survey;
 mod syntax;
 mod vet;

@@ -25,11 +25,13 @@ pub(super) struct Reference<'a> {
     pub parts: Vec<&'a str>,
     /// The rules such as `tool := input.data.tool` that it leads through.
     pub aliases: Vec<Definition<'a>>,
+    /// It has a value even where the thing that it names is absent.
+    pub has_default: bool,
 }
 
 impl<'a> Reference<'a> {
     fn to(parts: Vec<&'a str>) -> Self {
-        Self { parts, aliases: Vec::new() }
+        Self { parts, aliases: Vec::new(), has_default: false }
     }
 }
 
@@ -79,7 +81,8 @@ impl<'a> Names<'a> {
             return Some(self.variable(hops.checked_sub(1)?, within, node, name));
         }
         let (start, keys) = lookup(node)?;
-        let start = self.resolve_in(hops, within, start)?;
+        let mut start = self.resolve_in(hops, within, start)?;
+        start.has_default |= node.get("Call").is_some();
         Some(keys.into_iter().fold(start, |mut reference, key| {
             reference.parts.push(key);
             self.through_alias(hops.saturating_sub(1), reference)
@@ -116,9 +119,11 @@ impl<'a> Names<'a> {
             && rule.bodies().is_empty()
             && rule.place().as_ref() == Some(&reference.parts);
         match is_alias.then(|| self.resolve_in(hops, *rule, rule.value())).flatten() {
-            Some(Reference { parts, aliases }) => {
-                Reference { parts, aliases: [reference.aliases, all, aliases].concat() }
-            }
+            Some(target) => Reference {
+                parts: target.parts,
+                aliases: [reference.aliases, vec![*rule], target.aliases].concat(),
+                has_default: reference.has_default || target.has_default || all.len() > 1,
+            },
             None => reference,
         }
     }

@@ -7,12 +7,19 @@ use serde_json::Value as Node;
 use super::comparison::{compared, holds_a_name};
 use super::constants::values;
 use super::names::{MAX_HOPS, Names, Reference, fixed};
-use super::syntax::{Definition, children, path};
+use super::stance::{Effect, Stance, asked_for_any};
+use super::syntax::{Definition, path};
+use crate::policy::engine::items;
 use crate::policy::engine::watch::{Facet, Mention, Watch, alternatives};
 
-pub(super) fn mentions<'a>(names: &Names<'a>, definition: Definition<'a>) -> Vec<Mention> {
+pub(super) fn mentions<'a>(
+    names: &Names<'a>,
+    definitions: &[Definition<'a>],
+    effect: Effect,
+) -> Vec<Mention> {
     let mut survey = Survey { names, mentions: Vec::new(), visited: HashSet::new(), hops: 0 };
-    survey.visit_definition(definition, false);
+    let stance = Stance::new(effect).of_rule(definitions);
+    definitions.iter().for_each(|it| survey.visit_definition(*it, stance));
     survey.mentions
 }
 
@@ -20,34 +27,40 @@ pub(super) fn mentions<'a>(names: &Names<'a>, definition: Definition<'a>) -> Vec
 struct Survey<'s, 'a> {
     names: &'s Names<'a>,
     mentions: Vec<Mention>,
-    visited: HashSet<(*const Node, bool)>,
+    visited: HashSet<(*const Node, Stance)>,
     hops: usize,
 }
 
 impl<'a> Survey<'_, 'a> {
-    fn visit_definition(&mut self, within: Definition<'a>, is_negated: bool) {
+    fn visit_definition(&mut self, within: Definition<'a>, stance: Stance) {
         // Whoever uses the rule can compare that name with anything.
         let value = self.names.in_input(within, within.value());
         let is_alias = within.bodies().is_empty();
         if value.is_some_and(|it| holds_a_name(&it)) && within.head().0 != "Set" && !is_alias {
-            self.mention(Vec::new(), is_negated);
+            self.mention(Vec::new(), stance);
         }
-        for part in [within.value(), &within.node["bodies"]] {
-            self.visit(within, part, is_negated);
-        }
+        self.visit(within, within.value(), stance);
+        self.visit(within, &within.node["bodies"], stance.of_bodies(within));
     }
 
-    fn visit(&mut self, within: Definition<'a>, node: &'a Node, is_negated: bool) {
-        let flips = node.get("NotExpr").is_some() || node["BoolExpr"]["op"] == "Ne";
-        let is_negated = is_negated != flips;
-        if let Some(reference) = self.names.resolve(within, node) {
-            self.visit_reference(within, node, &reference, is_negated);
+    fn visit(&mut self, within: Definition<'a>, node: &'a Node, stance: Stance) {
+        if let Some(collection) = asked_for_any(node) {
+            return self.visit(within, collection, stance);
         }
-        if path(node).is_none() {
-            if let Some(any_of) = compared(self.names, within, node) {
-                self.mention(any_of, is_negated);
-            }
-            children(node).for_each(|child| self.visit(within, child, is_negated));
+        if let Some(reference) = self.names.resolve(within, node) {
+            self.visit_reference(within, node, &reference, stance);
+        }
+        if path(node).is_some() {
+            return;
+        }
+        if let Some(any_of) = compared(self.names, within, node) {
+            let is_inequality = node["BoolExpr"]["op"] == "Ne";
+            let stance = stance.inside();
+            self.mention(any_of, if is_inequality { stance.opposite() } else { stance });
+        }
+        items(node).iter().for_each(|item| self.visit(within, item, stance));
+        for (key, child) in node.as_object().into_iter().flatten() {
+            self.visit(within, child, stance.under(key, child));
         }
     }
 
@@ -55,30 +68,33 @@ impl<'a> Survey<'_, 'a> {
         &mut self,
         within: Definition<'a>,
         node: &'a Node,
-        Reference { parts, aliases }: &Reference<'a>,
-        is_negated: bool,
+        Reference { parts, aliases, has_default }: &Reference<'a>,
+        stance: Stance,
     ) {
+        // With a default, what is absent no longer fails the statement.
+        let stance = if *has_default { stance.either() } else { stance };
         if let ["input", "data", field @ ..] = fixed(parts)
             && !field.is_empty()
         {
-            self.mention(vec![Watch::exact(Facet::Field, &field.join("."))], is_negated);
+            self.mention(vec![Watch::exact(Facet::Field, &field.join("."))], stance);
         }
         // To Rego this is merely undefined, so the rule would silently never hold.
         if values(self.names, within, node).is_some_and(|it| it.is_empty()) {
-            self.mention(vec![Watch::exact(Facet::Missing, &parts.join("."))], is_negated);
+            self.mention(vec![Watch::exact(Facet::Missing, &parts.join("."))], stance);
         }
-        aliases.iter().for_each(|alias| self.follow(vec![*alias], is_negated));
-        self.follow(self.names.behind(parts), is_negated);
+        aliases.iter().for_each(|alias| self.follow(vec![*alias], stance));
+        self.follow(self.names.behind(parts), stance.inside());
     }
 
-    fn follow(&mut self, mut definitions: Vec<Definition<'a>>, is_negated: bool) {
+    fn follow(&mut self, mut definitions: Vec<Definition<'a>>, stance: Stance) {
         if self.hops == MAX_HOPS {
             return;
         }
-        definitions.retain(|it| !it.is_default && self.visited.insert((it.node, is_negated)));
+        let stance = stance.of_rule(&definitions);
+        definitions.retain(|it| !it.is_default && self.visited.insert((it.node, stance)));
         let first = self.mentions.len();
         self.hops += 1;
-        definitions.iter().for_each(|it| self.visit_definition(*it, is_negated));
+        definitions.iter().for_each(|it| self.visit_definition(*it, stance));
         self.hops -= 1;
         if definitions.len() > 1 {
             let branches = self.mentions.split_off(first);
@@ -86,7 +102,7 @@ impl<'a> Survey<'_, 'a> {
         }
     }
 
-    fn mention(&mut self, any_of: Vec<Watch>, is_negated: bool) {
-        self.mentions.push(Mention { any_of, is_negated });
+    fn mention(&mut self, any_of: Vec<Watch>, stance: Stance) {
+        self.mentions.push(Mention { any_of, can_deny: stance.can_deny() });
     }
 }
