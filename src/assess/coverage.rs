@@ -56,10 +56,10 @@ pub(crate) fn coverage<'a>(
     let rules = outline.rules.iter().enumerate().map(|(index, rule)| {
         let count = |counts: &[u64]| counts.get(index).copied().unwrap_or_default();
         let (reached, fired) = (count(&detail.reached), count(&detail.fired));
-        let unmet = rule.needs.iter().filter(|group| !group.iter().any(|id| is_seen(id.index())));
-        let unmet: Vec<_> = unmet.filter(|_| fired == 0).collect();
-        let is_exercised =
-            fired > 0 || if rule.needs.is_empty() { reached > 0 } else { unmet.is_empty() };
+        let needs = rule.needs.iter().take(if fired > 0 { rule.lasting_needs } else { usize::MAX });
+        let unmet = needs.filter(|group| !group.iter().any(|id| is_seen(id.index())));
+        let unmet: Vec<_> = unmet.collect();
+        let is_exercised = unmet.is_empty() && (fired > 0 || reached > 0 || !rule.needs.is_empty());
         let lacks = unmet.into_iter().flatten().filter_map(|id| outline.terms.get(id.index()));
         RuleCoverage { rule, reached, fired, is_exercised, lacks: lacks.collect() }
     });

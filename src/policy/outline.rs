@@ -86,6 +86,9 @@ pub struct Rule {
     /// The rule has been exercised once a term of every group here was seen. With no groups, it has
     /// been once it was reached.
     pub needs: Vec<Vec<TermId>>,
+    /// A rule that fired needs only this many of the first groups. They belong to conditions that
+    /// are counted under one name, where the firing of one says nothing about the others.
+    pub lasting_needs: usize,
     /// It stops no call: it only grants, or it names an error. Traffic need not exercise it, and
     /// a candidate that drops it relaxes nothing.
     pub is_implicit: bool,

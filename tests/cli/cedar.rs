@@ -1,6 +1,6 @@
 //! The `cedar` kind.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use shadowplan::policy::{Policy, Probe};
 
 use crate::judging::{assess, corpus, denials, judge, policy, refusal, tool};
@@ -8,6 +8,7 @@ use crate::support::Scratch;
 
 const FILE: &str = "kind: cedar\nfiles: [policy.cedar]";
 const PERMIT: &str = "permit (principal, action, resource);";
+const EGRESS: &str = "entities: [{uid: {type: Tool, id: send_email}, attrs: {}, parents: [{type: Group, id: egress}]}]";
 
 fn cedar(source: &str, settings: &str) -> Policy {
     let scratch = Scratch::new();
@@ -120,11 +121,33 @@ fn a_digest_ignores_comments_and_reasons() {
     assert_ne!(digest(&source), digest(&source.replace('1', "2")));
 }
 
+/// The result on runs that search and then send an email, where any change is expected.
+fn result_of(source: &str) -> Value {
+    let scratch = Scratch::new();
+    scratch.write("policy.cedar", source);
+    let file = format!(
+        "{FILE}\n{EGRESS}\nfields: {{amount: Long, amuont: Long}}\n\
+         expect: [{{reason: wanted, maxShare: 100%}}]"
+    );
+    let run = vec![tool("search"), ("tool.call", json!({ "tool": "send_email", "amount": 5 }))];
+    assess(&scratch, &file, "", run)["result"].take()
+}
+
+#[test]
+fn a_branch_that_fires_does_not_exercise_another() {
+    let either =
+        r#"resource == Tool::"search" || context.data has amount && context.data.amount != 5"#;
+    let permit = format!("permit (principal, action, resource) unless {{ {either} }};");
+    for source in [forbidding(either), permit] {
+        assert_eq!(result_of(&source), "pass", "{source}");
+        assert_eq!(result_of(&source.replace("amount", "amuont")), "inconclusive", "{source}");
+    }
+    assert_eq!(result_of(&forbidding(r#"resource != Tool::"wire_money""#)), "pass");
+}
+
 #[test]
 fn clean_traffic_passes_and_a_misspelt_name_does_not() {
-    let file = format!(
-        "{FILE}\nentities: [{{uid: {{type: Tool, id: send_email}}, attrs: {{}}, parents: [{{type: Group, id: egress}}]}}]"
-    );
+    let file = format!("{FILE}\n{EGRESS}");
     let many = "context.before.toolCalls > 9";
     let cases = [
         (forbidding(&format!(r#"resource == Tool::"send_email" && {many}"#)), "send_email"),

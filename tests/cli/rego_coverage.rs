@@ -175,3 +175,60 @@ is_rare if input.data.tool == "wire_money""#;
         assert_passes(&format!("{usual}\n{helpers}\nallow if {{ {condition} }}"));
     }
 }
+
+#[test]
+fn one_violation_does_not_exercise_another() {
+    let collected = "deny contains it if some it in violations";
+    let counted = "default allow := false\nallow if count(violations) == 0";
+    let others = [
+        r#"input.data.tool == "search""#,
+        r#"{ input.data.tool == "search"; input.before.sameSubject > 5 }"#,
+        "input.data.order.total > 100",
+    ];
+    for (entry, other) in [collected, counted].into_iter().flat_map(|it| others.map(|o| (it, o))) {
+        let rules = format!(
+            r#"{entry}
+violations contains "other" if {other}
+violations contains "big" if {{ input.data.tool == "send_email"; input.data.amount > 100 }}"#
+        );
+
+        assert_slip_shows(&rules, "send_email", "wire_money");
+        assert_slip_shows(&rules, "amount", "amuont");
+    }
+}
+
+#[test]
+fn a_body_that_fires_does_not_exercise_its_siblings() {
+    let shapes = [
+        "default deny := false\ndeny if FIRES\ndeny if QUIET",
+        "deny contains \"a\" if FIRES\ndeny contains \"a\" if QUIET",
+        "deny contains \"a\" if is_bad\nis_bad if FIRES\nis_bad if QUIET",
+        "default allow := true\nallow := false if FIRES\nallow := false if QUIET",
+        "default allow := false\nallow if { not a; not b }\na if FIRES\nb if QUIET",
+    ];
+    for shape in shapes {
+        let rules = shape.replace("FIRES", r#"input.data.tool == "search""#);
+        let hidden = "{ regex.match(`^sned_`, input.data.tool); input.data.amount > 1 }";
+
+        assert_slip_shows(&rules.replace("QUIET", "input.data.amount > 100"), "amount", "amuont");
+        assert_held_back(&rules.replace("QUIET", hidden), "cannot be checked");
+    }
+}
+
+#[test]
+fn a_denial_that_fires_needs_no_name_that_would_only_excuse_a_call() {
+    let sibling = "default deny := false\ndeny if input.data.amount > 100";
+
+    assert_passes(&format!("{sibling}\ndeny if not input.data.approved"));
+    assert_passes(&format!("{sibling}\ndeny if input.data.tool != \"wire_money\""));
+    assert_passes("default allow := false\nallow if not regex.match(`^send_`, input.data.tool)");
+}
+
+#[test]
+fn a_helper_that_lists_names_needs_one_of_them() {
+    let list = r#"
+is_egress if input.data.tool == "wire_money"
+is_egress if input.data.tool == "send_email""#;
+
+    assert_slip_shows(&denying(list, "is_egress"), "send_email", "post_letter");
+}

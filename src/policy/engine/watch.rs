@@ -4,11 +4,13 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
+
 use super::point::Point;
 use crate::pattern::Pattern;
 use crate::policy::flow::Origin;
 use crate::policy::probe::model_of;
-use crate::policy::{Outline, Sheet, TermId, TermKind};
+use crate::policy::{Outline, Rule, Sheet, TermId, TermKind};
 use crate::proof::EventKind;
 
 /// A part of the input.
@@ -100,42 +102,69 @@ pub(super) struct Mention {
     pub any_of: Vec<Watch>,
     /// Its holding can lead to a denial, so that a misspelling in it allows more.
     pub can_deny: bool,
+    /// Its rule can also fire for reasons that have nothing to do with it.
+    pub has_rivals: bool,
+}
+
+impl Mention {
+    /// The groups of which one name each has to be seen. A list may well hold a tool that is
+    /// rarely called, but no field or constant makes up for another.
+    fn groups(&self) -> Vec<Vec<&Watch>> {
+        let stands_alone = |it: &&Watch| matches!(it.facet, Facet::Field | Facet::Missing);
+        let (alone, listed): (Vec<_>, Vec<_>) = self.any_of.iter().partition(stands_alone);
+        let listed = (alone.is_empty() || !listed.is_empty()).then_some(listed);
+        alone.into_iter().map(|it| vec![it]).chain(listed).collect()
+    }
+
+    fn outlasts_firing(&self) -> bool {
+        self.can_deny && self.has_rivals
+    }
 }
 
 /// Joins the mentions of branches of which any one may hold.
 pub(super) fn alternatives(mentions: Vec<Mention>) -> impl Iterator<Item = Mention> {
     let mut joined: BTreeMap<_, Vec<Watch>> = BTreeMap::new();
-    for Mention { any_of, can_deny } in mentions {
+    for Mention { any_of, can_deny, has_rivals } in mentions {
         if any_of.is_empty() {
-            joined.entry((None, can_deny)).or_default();
+            joined.entry((None, can_deny, has_rivals)).or_default();
         }
         for watch in any_of {
-            joined.entry((Some(watch.facet), can_deny)).or_default().push(watch);
+            joined.entry((Some(watch.facet), can_deny, has_rivals)).or_default().push(watch);
         }
     }
-    joined.into_iter().map(|((_, can_deny), any_of)| Mention { any_of, can_deny })
+    let mention = |((_, can_deny, has_rivals), any_of)| Mention { any_of, can_deny, has_rivals };
+    joined.into_iter().map(mention)
 }
 
 #[derive(Default)]
 pub(super) struct Watches(Vec<(Watch, TermId)>);
 
 impl Watches {
-    /// Watches all that is mentioned, and gives a rule's needs. With `grants`, the mentions are of
-    /// rules that allow.
+    /// Watches all that is mentioned, and gives `rule` its needs. With `grants`, the mentions are
+    /// of rules that allow.
     pub fn add(
         &mut self,
+        rule: Rule,
         mentions: &[Mention],
         grants: bool,
         outline: &mut Outline,
-    ) -> Vec<Vec<TermId>> {
-        let mut needs = Vec::new();
+    ) -> Rule {
+        let (mut lasting, mut others) = (IndexSet::new(), IndexSet::new());
         for mention in mentions {
-            let group: Vec<_> = mention.any_of.iter().map(|it| self.term(it, outline)).collect();
-            if (mention.can_deny || !grants) && !needs.contains(&group) {
-                needs.push(group);
+            for group in mention.groups() {
+                let terms: Vec<_> = group.into_iter().map(|it| self.term(it, outline)).collect();
+                if mention.outlasts_firing() {
+                    lasting.insert(terms);
+                } else if mention.can_deny || !grants {
+                    others.insert(terms);
+                }
             }
         }
-        needs
+        Rule {
+            lasting_needs: lasting.len(),
+            needs: lasting.union(&others).cloned().collect(),
+            ..rule
+        }
     }
 
     fn term(&mut self, watch: &Watch, outline: &mut Outline) -> TermId {

@@ -99,22 +99,25 @@ pub(in crate::policy) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, L
     let mut outline = Outline::new(&(world, named));
     outline.warnings = warnings;
     let (mut watches, mut rules) = (Watches::default(), hashbrown::HashMap::new());
-    let (mut grants, mut grants_need) = (Vec::new(), Vec::new());
+    let (mut grants, mut grants_mention) = (Vec::new(), Vec::new());
     for statement @ Statement { name, policy, tree } in &statements {
-        let mut needs = watches.add(&mentions(tree, &entities), statement.grants(), &mut outline);
+        let reason = policy.annotation("reason").map(String::from);
+        let rule = Rule { reason, is_implicit: statement.grants(), ..Rule::named(name) };
+        let mut rule = rule.defined_by(&(world, tree));
+        let mentions = mentions(tree, &entities);
         if statement.grants() {
             grants.push(tree);
-            grants_need.append(&mut needs);
+            grants_mention.extend(mentions);
+        } else {
+            rule = watches.add(rule, &mentions, false, &mut outline);
         }
-        let reason = policy.annotation("reason").map(String::from);
-        let rule = Rule { reason, needs, is_implicit: statement.grants(), ..Rule::named(name) };
-        rules.insert(policy.id().clone(), outline.rule(rule.defined_by(&(world, tree))));
+        rules.insert(policy.id().clone(), outline.rule(rule));
     }
+    let default_denial = Rule::named("(default)").because("no policy permits this call");
+    let default_denial = default_denial.defined_by(&(world, grants));
+    let default_denial = watches.add(default_denial, &grants_mention, true, &mut outline);
     let permits_all = statements.iter().any(|it| it.grants() && it.holds_everywhere());
-    let default_denial = (!permits_all).then(|| {
-        let rule = Rule::named("(default)").because("no policy permits this call");
-        outline.rule(Rule { needs: grants_need, ..rule.defined_by(&(world, grants)) })
-    });
+    let default_denial = (!permits_all).then(|| outline.rule(default_denial));
 
     // Cedar computes no attribute's name, so one that is read stands in the text.
     let text: String = statements.iter().map(|it| it.tree.to_string()).collect();

@@ -32,9 +32,9 @@ impl Survey<'_> {
         }
         items(node).iter().for_each(|item| self.visit(item, can_deny));
         for (operator, inside) in node.as_object().into_iter().flatten() {
-            let can_deny = can_deny != matches!(operator.as_str(), "!" | "!=");
+            let can_deny = can_deny != (operator == "!");
             let first = self.mentions.len();
-            self.add(self.compared(operator, inside), can_deny);
+            self.add(self.compared(operator, inside), can_deny != (operator == "!="));
             self.visit(inside, can_deny);
             if operator == "||" {
                 let branches = self.mentions.split_off(first);
@@ -44,7 +44,9 @@ impl Survey<'_> {
     }
 
     fn add(&mut self, any_of: Vec<Watch>, can_deny: bool) {
-        self.mentions.extend((!any_of.is_empty()).then_some(Mention { any_of, can_deny }));
+        // Every name can be read here, so no firing has to vouch for one.
+        let mention = Mention { any_of, can_deny, has_rivals: true };
+        self.mentions.extend((!mention.any_of.is_empty()).then_some(mention));
     }
 
     fn compared(&self, operator: &str, inside: &Node) -> Vec<Watch> {

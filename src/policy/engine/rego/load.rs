@@ -119,8 +119,8 @@ impl<'a> Entry<'a> {
             let mentions = mentions(names, definitions, effect);
             let rule =
                 Rule::named(name).defined_by(&(shared, tokens_of(modules, definitions, true)));
-            let needs = watches.add(&mentions, grants, &mut outline);
-            (*name, outline.rule(Rule { needs, ..rule }))
+            let rule = watches.add(rule, &mentions, grants, &mut outline);
+            (*name, outline.rule(rule))
         });
         let rules: IndexMap<_, _> = rules.collect();
         let unnamed =

@@ -5,6 +5,7 @@ use serde_json::Value as Node;
 
 use super::negation::operands;
 use super::syntax::{Definition, call, variant};
+use crate::policy::engine::items;
 
 /// What comes of a part's holding.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -20,11 +21,13 @@ pub(super) struct Stance {
     /// The part's value is computed with. A field that is absent still fails the statement, but a
     /// rule or a comprehension just has another value.
     is_operand: bool,
+    /// The part lies in one of several branches, each of which can deny without the others.
+    pub has_rivals: bool,
 }
 
 impl Stance {
     pub fn new(effect: Effect) -> Self {
-        Self { effect, is_operand: false }
+        Self { effect, is_operand: false, has_rivals: false }
     }
 
     pub fn can_deny(self) -> bool {
@@ -55,12 +58,17 @@ impl Stance {
         if defaults.all(|it| it.value()["Bool"]["value"] == false) { self } else { self.either() }
     }
 
+    /// For one of `count` bodies, of which any may hold.
+    pub fn among_bodies(self, count: usize) -> Self {
+        Self { has_rivals: self.has_rivals || count > 1 && self.can_deny(), ..self }
+    }
+
     /// For the bodies of a rule, given this stance for its value.
     pub fn of_bodies(self, rule: Definition) -> Self {
         let value = rule.value();
         match value["Bool"]["value"].as_bool() {
             _ if rule.has_else() => self.either(),
-            _ if value.is_null() || rule.head().0 == "Set" => self,
+            _ if value.is_null() || rule.is_set() => self,
             Some(true) => self,
             Some(false) => self.opposite(),
             None => self.either(),
@@ -77,6 +85,8 @@ impl Stance {
                 Self { is_operand: true, ..self }
             }
             "query" => self.inside(),
+            // Where a body allows, the failing of any one statement denies.
+            "stmts" => self.opposite().among_bodies(items(child).len()).opposite(),
             _ => self,
         }
     }

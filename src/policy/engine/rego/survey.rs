@@ -18,8 +18,7 @@ pub(super) fn mentions<'a>(
     effect: Effect,
 ) -> Vec<Mention> {
     let mut survey = Survey { names, mentions: Vec::new(), visited: HashSet::new(), hops: 0 };
-    let stance = Stance::new(effect).of_rule(definitions);
-    definitions.iter().for_each(|it| survey.visit_definition(*it, stance));
+    survey.visit_rule(definitions, Stance::new(effect));
     survey.mentions
 }
 
@@ -32,15 +31,30 @@ struct Survey<'s, 'a> {
 }
 
 impl<'a> Survey<'_, 'a> {
-    fn visit_definition(&mut self, within: Definition<'a>, stance: Stance) {
-        // Whoever uses the rule can compare that name with anything.
-        let value = self.names.in_input(within, within.value());
-        let is_alias = within.bodies().is_empty();
-        if value.is_some_and(|it| holds_a_name(&it)) && within.head().0 != "Set" && !is_alias {
-            self.mention(Vec::new(), stance);
+    fn visit_rule(&mut self, definitions: &[Definition<'a>], stance: Stance) {
+        let stance = stance.of_rule(definitions);
+        let definitions = definitions.iter().filter(|it| !it.is_default);
+        let bodies = definitions.clone().map(|it| it.bodies().len().max(1)).sum();
+        for &within in definitions {
+            if !self.visited.insert((within.node, stance)) {
+                continue;
+            }
+            if self.hands_on_a_name(within) {
+                self.mention(Vec::new(), stance.among_bodies(bodies));
+            }
+            self.visit(within, within.value(), stance.among_bodies(bodies));
+            self.visit(
+                within,
+                &within.node["bodies"],
+                stance.of_bodies(within).among_bodies(bodies),
+            );
         }
-        self.visit(within, within.value(), stance);
-        self.visit(within, &within.node["bodies"], stance.of_bodies(within));
+    }
+
+    /// Unlike an alias, such a rule is not followed to what its value is compared with.
+    fn hands_on_a_name(&self, rule: Definition<'a>) -> bool {
+        let value = self.names.in_input(rule, rule.value());
+        value.is_some_and(|it| holds_a_name(&it)) && !rule.is_set() && !rule.bodies().is_empty()
     }
 
     fn visit(&mut self, within: Definition<'a>, node: &'a Node, stance: Stance) {
@@ -82,27 +96,38 @@ impl<'a> Survey<'_, 'a> {
         if values(self.names, within, node).is_some_and(|it| it.is_empty()) {
             self.mention(vec![Watch::exact(Facet::Missing, &parts.join("."))], stance);
         }
-        aliases.iter().for_each(|alias| self.follow(vec![*alias], stance));
-        self.follow(self.names.behind(parts), stance.inside());
+        aliases.iter().for_each(|alias| self.follow(&[*alias], stance));
+        self.follow(&self.names.behind(parts), stance.inside());
     }
 
-    fn follow(&mut self, mut definitions: Vec<Definition<'a>>, stance: Stance) {
+    fn follow(&mut self, definitions: &[Definition<'a>], stance: Stance) {
         if self.hops == MAX_HOPS {
             return;
         }
-        let stance = stance.of_rule(&definitions);
-        definitions.retain(|it| !it.is_default && self.visited.insert((it.node, stance)));
         let first = self.mentions.len();
         self.hops += 1;
-        definitions.iter().for_each(|it| self.visit_definition(*it, stance));
+        self.visit_rule(definitions, stance);
         self.hops -= 1;
-        if definitions.len() > 1 {
+        if is_a_list(definitions) {
             let branches = self.mentions.split_off(first);
             self.mentions.extend(alternatives(branches));
         }
     }
 
     fn mention(&mut self, any_of: Vec<Watch>, stance: Stance) {
-        self.mentions.push(Mention { any_of, can_deny: stance.can_deny() });
+        self.mentions.push(Mention {
+            any_of,
+            can_deny: stance.can_deny(),
+            has_rivals: stance.has_rivals,
+        });
     }
+}
+
+/// Whether a helper only lists names, one test to a definition. A member of a set, or a body that
+/// makes further tests, is a denial in its own right.
+fn is_a_list(definitions: &[Definition]) -> bool {
+    let is_one_test = |body: &Node| items(&body["query"]["stmts"]).len() == 1;
+    let mut entries = definitions.iter().filter(|it| !it.is_default);
+    entries.clone().count() > 1
+        && entries.all(|it| !it.is_set() && it.bodies().iter().all(is_one_test))
 }

@@ -122,6 +122,10 @@ impl<'a> Definition<'a> {
         items(&self.node["bodies"])
     }
 
+    pub fn is_set(self) -> bool {
+        self.head().0 == "Set"
+    }
+
     pub fn has_else(self) -> bool {
         self.bodies().iter().any(|body| body["is_else"] == true)
     }
