@@ -173,3 +173,47 @@ fn clean_traffic_passes_and_a_misspelt_name_does_not() {
         assert_eq!(result(&source.replace(name, &format!("{name}x"))), "inconclusive", "{source}");
     }
 }
+
+#[test]
+fn a_forbid_needs_the_group_and_the_kind_of_call_that_it_selects() {
+    let cases = [
+        ("action, resource", r#"resource is Tool in Group::"egress""#, "egress", "egres"),
+        (
+            "action, resource",
+            r#"resource in Group::"egress" || resource in [Group::"egress"]"#,
+            "[Group::\"egress",
+            "[Group::\"egres",
+        ),
+        (r#"action == Action::"tool.call", resource"#, "true", "tool.call", "rag.retrieve"),
+        (
+            r#"action in [Action::"tool.call", Action::"llm.call"], resource"#,
+            "true",
+            "tool.call",
+            "rag.retrieve",
+        ),
+        ("action, resource", r#"action == Action::"tool.call""#, "tool.call", "rag.retrieve"),
+        ("action, resource is Tool", "true", "Tool", "Store"),
+        ("action, resource", "resource is Tool", "Tool", "Store"),
+    ];
+    for (scope, condition, right, wrong) in cases {
+        let source = forbidding(&format!("({condition}) && context.before.toolCalls > 9"));
+        let source = source.replace("action, resource) when", &format!("{scope}) when"));
+
+        assert_eq!(result_of(&source), "pass", "{source}");
+        assert_eq!(result_of(&source.replace(right, wrong)), "inconclusive", "{source}");
+    }
+}
+
+#[test]
+fn a_forbid_that_can_never_hold_does_not_pass() {
+    let possible = forbidding(r#"resource == Tool::"send_email" && context.before.toolCalls > 9"#);
+    let impossible = [
+        possible.replace("resource ==", "principal =="),
+        forbidding("context.before has toolcalls && context.before.toolcalls > 9"),
+    ];
+
+    assert_eq!(result_of(&possible), "pass");
+    for source in impossible {
+        assert_eq!(result_of(&source), "inconclusive", "{source}");
+    }
+}

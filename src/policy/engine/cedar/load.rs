@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use cedar_policy::{
-    Authorizer, Effect, Entities, Policy, PolicyId, PolicySet, Schema, ValidationMode, Validator,
+    Authorizer, Effect, Entities, Policy, PolicyId, PolicySet, Schema, ValidationMode,
+    ValidationWarning, Validator,
 };
 use miette::Diagnostic;
 use schemars::JsonSchema;
@@ -12,7 +13,7 @@ use serde_json::Value as Node;
 
 use super::Cedar;
 use super::request::{Fields, Requests, is_standard, schema_with};
-use super::survey::mentions;
+use super::survey::{impossibility, mentions};
 use crate::digest::Digest;
 use crate::document::{Document, LoadError, Located};
 use crate::policy::engine::judge::Profile;
@@ -47,6 +48,8 @@ struct Statement {
     policy: Policy,
     /// Its JSON form, without annotations.
     tree: Node,
+    /// The validator found that it holds for no request.
+    is_impossible: bool,
 }
 
 impl Statement {
@@ -100,15 +103,16 @@ pub(in crate::policy) fn load(file: &mut PolicyFile) -> Result<Box<dyn Probe>, L
     outline.warnings = warnings;
     let (mut watches, mut rules) = (Watches::default(), hashbrown::HashMap::new());
     let (mut grants, mut grants_mention) = (Vec::new(), Vec::new());
-    for statement @ Statement { name, policy, tree } in &statements {
+    for statement @ Statement { name, policy, tree, is_impossible } in &statements {
         let reason = policy.annotation("reason").map(String::from);
         let rule = Rule { reason, is_implicit: statement.grants(), ..Rule::named(name) };
         let mut rule = rule.defined_by(&(world, tree));
-        let mentions = mentions(tree, &entities);
+        let mut mentions = mentions(tree, &entities);
         if statement.grants() {
             grants.push(tree);
             grants_mention.extend(mentions);
         } else {
+            mentions.extend(is_impossible.then(|| impossibility(name)));
             rule = watches.add(rule, &mentions, false, &mut outline);
         }
         rules.insert(policy.id().clone(), outline.rule(rule));
@@ -178,7 +182,12 @@ fn read(
         }
         let mut tree = policy.to_json().map_err(|error| LoadError::new(&source.path, error))?;
         tree["annotations"] = Node::Null;
-        statements.push(Statement { name, policy: policy.new_id(PolicyId::new(number)), tree });
+        let is_impossible = validation.validation_warnings().any(|warning| {
+            matches!(warning, ValidationWarning::ImpossiblePolicy(_))
+                && warning.policy_id() == policy.id()
+        });
+        let policy = policy.new_id(PolicyId::new(number));
+        statements.push(Statement { name, policy, tree, is_impossible });
     }
     Ok(())
 }

@@ -9,15 +9,22 @@ use crate::policy::engine::watch::{Facet, Mention, Watch, alternatives};
 pub(super) fn mentions(policy: &Node, entities: &Entities) -> Vec<Mention> {
     let forbids = policy["effect"] == "forbid";
     let mut survey = Survey { entities, mentions: Vec::new() };
-    for scope in ["principal", "resource"].map(|part| &policy[part]) {
-        for entity in [&scope["entity"], &scope["in"]["entity"]] {
-            survey.add(survey.standing_for(entity), forbids);
-        }
+    for scope in ["principal", "action", "resource"].map(|part| &policy[part]) {
+        let entities =
+            items(&scope["entities"]).iter().chain([&scope["entity"], &scope["in"]["entity"]]);
+        survey.add(entities.flat_map(|it| survey.standing_for(it)).collect(), forbids);
+        survey.add(calls_on(&scope["entity_type"]), forbids);
     }
     for condition in items(&policy["conditions"]) {
         survey.visit(&condition["body"], forbids != (condition["kind"] == "unless"));
     }
     survey.mentions
+}
+
+/// What a `forbid` that can never hold waits for.
+pub(super) fn impossibility(name: &str) -> Mention {
+    let call = Watch::exact(Facet::Missing, &format!("a call that {name} can apply to"));
+    Mention { any_of: vec![call], can_deny: true, has_rivals: true }
 }
 
 struct Survey<'a> {
@@ -55,6 +62,9 @@ impl Survey<'_> {
             "==" | "!=" | "in" | "contains" | "containsAny" | "containsAll" => {
                 [self.constants(left, right), self.constants(right, left)].concat()
             }
+            // The members of a group say more than their type does.
+            "is" if inside.get("in").is_some() => self.constants(&inside["in"], left),
+            "is" => calls_on(&inside["entity_type"]),
             "like" => {
                 let pieces = items(&inside["pattern"]).iter();
                 let pattern: String =
@@ -85,9 +95,9 @@ impl Survey<'_> {
         members.retain(|member| self.entities.is_ancestor_of(&uid, member));
         members.sort();
         let watches: Vec<_> = members.iter().filter_map(watch).collect();
-        // Nothing is in a misspelt group, and no subject is written like this.
+        // Nothing is in a misspelt group.
         if watches.is_empty() {
-            vec![Watch::exact(Facet::Subject, &uid.to_string())]
+            vec![Watch::exact(Facet::Missing, &uid.to_string())]
         } else {
             watches
         }
@@ -97,12 +107,24 @@ impl Survey<'_> {
 fn watch(entity: &EntityUid) -> Option<Watch> {
     let path: &[&str] = match entity.type_name().basename() {
         "Agent" => &["agent"],
+        "Action" => &["type"],
         "Tool" => &["data", "tool"],
         "Model" => &["data", "model"],
         "Store" => &["data", "store"],
         _ => return None,
     };
     Watch::comparing(path, entity.id().unescaped(), false)
+}
+
+/// The type of the events whose resource has this type.
+fn calls_on(entity_type: &Node) -> Vec<Watch> {
+    let event_type = match entity_type.as_str() {
+        Some("Tool") => "tool.call",
+        Some("Model") => "llm.call",
+        Some("Store") => "rag.retrieve",
+        _ => return Vec::new(),
+    };
+    vec![Watch::exact(Facet::Type, event_type)]
 }
 
 /// The attributes that lead from `context` to this expression, or to what it tests with `has`.
