@@ -29,6 +29,9 @@ impl Gaps<'_> {
         for rule in unexercised.iter().take(MAX_LISTED) {
             let lacks: Vec<_> = rule.lacks.iter().map(|term| &term.text).collect();
             let why = match lacks.is_empty() {
+                true if rule.fired > 0 => {
+                    "one of its conditions waits for names that cannot be checked".to_owned()
+                }
                 true if rule.reached > 0 => {
                     "it never fired, and the names that it waits for cannot be checked".to_owned()
                 }
