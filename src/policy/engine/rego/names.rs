@@ -1,6 +1,7 @@
 //! Works out what a reference stands for, through variables, imports, aliases and `object.get`.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value as Node;
 
@@ -18,6 +19,8 @@ pub(super) struct Names<'a> {
     /// Each with the place under `data` that it writes at or below.
     definitions: Vec<(Vec<&'a str>, Definition<'a>)>,
     pub data: &'a Node,
+    /// Whether a definition declares a name. A long table asks that in each of its rows.
+    declared: RefCell<HashMap<(*const Node, &'a str), bool>>,
 }
 
 pub(super) struct Reference<'a> {
@@ -43,7 +46,8 @@ pub(super) fn fixed<'p, 'a>(parts: &'p [&'a str]) -> &'p [&'a str] {
 impl<'a> Names<'a> {
     pub fn new(modules: &'a [Module], data: &'a Node) -> Self {
         let definitions = modules.iter().flat_map(Module::definitions);
-        Self { definitions: definitions.filter_map(|it| Some((it.place()?, it))).collect(), data }
+        let definitions = definitions.filter_map(|it| Some((it.place()?, it))).collect();
+        Self { definitions, data, declared: RefCell::default() }
     }
 
     pub fn definitions_of(&self, full_name: &str) -> Vec<Definition<'a>> {
@@ -102,13 +106,18 @@ impl<'a> Names<'a> {
         let imported = within.module.imports().find(|(alias, _)| *alias == name);
         let is_rule = |place: &Vec<_>| self.definitions.iter().any(|it| it.0.starts_with(place));
         let global = imported.map(|it| it.1).or_else(|| within.in_package(node).filter(is_rule));
-        match global.filter(|_| !within.declares(name)) {
+        match global.filter(|_| !self.is_declared(within, name)) {
             Some(parts) => self.through_alias(hops, Reference::to(parts)),
             None => within
                 .assigned_to(name, node)
                 .and_then(|value| self.resolve_in(hops, within, value))
                 .unwrap_or_else(|| Reference::to(vec![name])),
         }
+    }
+
+    fn is_declared(&self, within: Definition<'a>, name: &'a str) -> bool {
+        let mut declared = self.declared.borrow_mut();
+        *declared.entry((within.node, name)).or_insert_with(|| within.declares(name))
     }
 
     fn through_alias(&self, hops: usize, reference: Reference<'a>) -> Reference<'a> {
