@@ -215,7 +215,7 @@ size := "odd" if input.data.odd else := "small" if not input.data.n > 5 else := 
 fn a_glob_matches_what_it_does_in_opa() {
     let globs = r"tool:* tool:github* tool:github** tool:github.* **delete* *:* tool:?:? tool:[a-c]:*
         tool:[!a]** tool:[xa-c]** tool:[^a]** tool:{a:b,git{hub,lab}.*} tool:a{,:b} tool:\* tool:a/*
-        tool:é* tool:(a|b)+ tool:a,b}";
+        tool:é* tool:(a|b)+ tool:a,b} tool:**:b tool:*:b tool:a:**:b tool:a*a";
     let texts = ["tool:github.delete_repo", "tool:a:b", "tool:b:", "tool:a/b", "tool:a", "tool:*"];
     let texts = texts.into_iter().chain(["tool:é\n.", "tool:(a|b)+", "tool:a,b}", ""]);
     let mut calls = Vec::new();

@@ -103,6 +103,33 @@ fn a_misspelt_key_of_the_input_is_refused_behind_an_alias() {
 }
 
 #[test]
+fn fields_that_are_handed_on_whole_cannot_be_checked() {
+    for helper in [
+        r#"call := input.data if input.type == "tool.call""#,
+        r#"call := object.union({"amount": 0}, input.data)"#,
+    ] {
+        assert_held_back(&denying(helper, "call.amuont > 100"), "cannot be checked");
+    }
+}
+
+#[test]
+fn a_test_that_cannot_hold_is_not_exercised_by_the_name_in_it() {
+    let list = r#"egress := ["send_email"]"#;
+    for (right, wrong) in [
+        ("input.data.tool in egress", "egress[input.data.tool]"),
+        ("input.data.tool == egress[_]", "input.data.tool == egress"),
+        (r#"startswith(input.data.tool, "send_")"#, r#"startswith("send_", input.data.tool)"#),
+        (
+            r#"glob.match("*email", [], input.subject)"#,
+            r#"glob.match("*email", [":"], input.subject)"#,
+        ),
+    ] {
+        assert_passes(&denying(list, right));
+        assert_held_back(&denying(list, wrong), "never exercised");
+    }
+}
+
+#[test]
 fn a_variable_is_not_taken_for_the_rule_of_its_name() {
     let past = "past := input.before\nis_big(past) if past.total > 100";
 

@@ -33,11 +33,13 @@ pub(super) struct Watch {
     text: Pattern,
     /// Otherwise a `*` stands for itself, as it does in `==`.
     is_pattern: bool,
+    /// What no `*` matches.
+    delimiters: Vec<char>,
 }
 
 impl Watch {
     pub fn exact(facet: Facet, text: &str) -> Self {
-        Self { facet, text: text.into(), is_pattern: false }
+        Self { facet, text: text.into(), is_pattern: false, delimiters: Vec::new() }
     }
 
     /// What it means to compare the input at `path` with `text`, if that is a name.
@@ -59,7 +61,12 @@ impl Watch {
             }
             _ => return None,
         };
-        Some(Self { facet, text: format!("{prefix}{text}").as_str().into(), is_pattern })
+        Some(Self { is_pattern, ..Self::exact(facet, &format!("{prefix}{text}")) })
+    }
+
+    #[cfg(feature = "rego")]
+    pub fn delimited_by(self, delimiters: &[char]) -> Self {
+        Self { delimiters: delimiters.to_vec(), ..self }
     }
 
     fn term(&self, outline: &mut Outline) -> TermId {
@@ -91,7 +98,11 @@ impl Watch {
                 return nested.or_else(|| event.field(text)).is_some();
             }
         };
-        if self.is_pattern { self.text.matches(&found) } else { found == text }
+        let delimiters_in = |text: &str| text.matches(&self.delimiters[..]).count();
+        match self.is_pattern {
+            true => self.text.matches(&found) && delimiters_in(&found) == delimiters_in(text),
+            false => found == text,
+        }
     }
 }
 

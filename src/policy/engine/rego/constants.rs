@@ -55,17 +55,7 @@ fn look_up<'a>(start: Vec<Constant<'a>>, keys: &[&str]) -> Option<Vec<Constant<'
 }
 
 impl<'a> Constant<'a> {
-    /// The string that this is, or those that it lists. With `are_keys`, an object lists its keys.
-    pub fn strings(self, are_keys: bool) -> Vec<&'a str> {
-        let listed = self.members().unwrap_or_default().into_iter();
-        let listed = listed.filter_map(|(key, value)| match key {
-            Some(_) if are_keys => key,
-            _ => value.text(),
-        });
-        listed.chain(self.text()).collect()
-    }
-
-    fn text(self) -> Option<&'a str> {
+    pub fn text(self) -> Option<&'a str> {
         match self {
             Self::Data(value) => value.as_str(),
             Self::Written(node) => string(node),
@@ -73,7 +63,7 @@ impl<'a> Constant<'a> {
     }
 
     /// What a collection holds, each with its key if it has one.
-    fn members(self) -> Option<Vec<(Option<&'a str>, Self)>> {
+    pub fn members(self) -> Option<Vec<(Option<&'a str>, Self)>> {
         match self {
             Self::Data(Node::Object(members)) => {
                 Some(members.iter().map(|(key, it)| (Some(&**key), Self::Data(it))).collect())

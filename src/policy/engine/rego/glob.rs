@@ -9,6 +9,8 @@ use regorus::{Engine, Value};
 
 /// A run can supply globs, so only so many are kept compiled.
 const MAX_COMPILED: usize = 1000;
+/// What an empty list of delimiters stands for.
+pub(super) const DEFAULT_DELIMITER: char = '.';
 
 #[derive(Debug, thiserror::Error)]
 #[error("not a valid glob, list of delimiters or text")]
@@ -38,6 +40,10 @@ impl Compiled {
     fn matches(&mut self, arguments: &[Value]) -> Option<bool> {
         let [Value::String(glob), listed, Value::String(text)] = arguments else { return None };
         let key = (glob.to_string(), delimiters(listed)?);
+        // OPA lets the two overlap, so `/etc/**/passwd` matches `/etc/passwd`.
+        if let Some((start, end)) = around_one_wildcard(glob, &key.1) {
+            return Some(text.starts_with(start) && text.ends_with(end));
+        }
         if let Some(regex) = self.0.get(&key) {
             return regex.is_match(&**text).ok();
         }
@@ -53,10 +59,17 @@ impl Compiled {
 fn delimiters(listed: &Value) -> Option<Vec<char>> {
     match listed {
         Value::Null => Some(Vec::new()),
-        Value::Array(items) if items.is_empty() => Some(vec!['.']),
+        Value::Array(items) if items.is_empty() => Some(vec![DEFAULT_DELIMITER]),
         Value::Array(items) => items.iter().map(|it| it.as_string().ok()?.parse().ok()).collect(),
         _ => None,
     }
+}
+
+/// The plain text on either side, if all that lies between is a wildcard that matches anything.
+fn around_one_wildcard<'a>(glob: &'a str, delimiters: &[char]) -> Option<(&'a str, &'a str)> {
+    let single = || glob.split_once('*').filter(|_| delimiters.is_empty());
+    let is_plain = |text: &str| !text.contains(['*', '?', '[', '{', '\\']);
+    glob.split_once("**").or_else(single).filter(|(start, end)| is_plain(start) && is_plain(end))
 }
 
 fn as_regex(glob: &str, delimiters: &[char]) -> Option<String> {

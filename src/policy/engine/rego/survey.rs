@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value as Node;
 
-use super::comparison::{compared, holds_a_name};
+use super::comparison::{compared, holds_a_name, holds_fields};
 use super::constants::values;
 use super::names::{MAX_HOPS, Names, Reference, fixed};
 use super::stance::{Effect, Stance, asked_for_any};
@@ -54,7 +54,9 @@ impl<'a> Survey<'_, 'a> {
     /// Unlike an alias, such a rule is not followed to what its value is compared with.
     fn hands_on_a_name(&self, rule: Definition<'a>) -> bool {
         let value = self.names.in_input(rule, rule.value());
-        value.is_some_and(|it| holds_a_name(&it)) && !rule.is_set() && !rule.bodies().is_empty()
+        value.is_some_and(|it| holds_a_name(&it) || holds_fields(&it))
+            && !rule.is_set()
+            && !rule.bodies().is_empty()
     }
 
     fn visit(&mut self, within: Definition<'a>, node: &'a Node, stance: Stance) {
