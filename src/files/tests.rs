@@ -249,10 +249,10 @@ fn a_cut_off_array_or_stream_never_reads_as_complete() {
         (zstd, 4),
     ];
     for (whole, shortest) in forms {
-        for len in shortest..whole.len() {
+        for len in 1..whole.len() {
             let (_, last) = found_in(&whole[..len]).pop().unwrap();
             let says_so = ["UnclosedArray", "LostTrack", "Unreadable"].contains(&&*last);
-            assert!(says_so, "{last} from {len} bytes");
+            assert!(says_so || len < shortest && last == "bad", "{last} from {len} bytes");
         }
     }
 }

@@ -97,12 +97,14 @@ fn under_steady_traffic_every_one_of_many_partitions_is_stored() {
     let (instance, producer) = (site.start(), broker().client().create().unwrap());
     instance.caught_up();
 
+    // Enough different keys to reach every partition.
+    let records = traffic::plain("again", 400, "a");
     // Records wait behind each fetch, so no partition ever has a lull.
     eventually(|| {
-        send(&producer, &site.topic, traffic::plain("again", 100, "a"));
+        send(&producer, &site.topic, records.clone());
         let committed = committed(&site, 32);
         let stored = committed.iter().filter(|offset| **offset > 0).count();
-        (stored > 24).then_some(()).ok_or(format!("{committed:?}"))
+        (stored == 32).then_some(()).ok_or(format!("{committed:?}"))
     });
 }
 
