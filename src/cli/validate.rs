@@ -97,11 +97,11 @@ pub(super) fn run(args: Args) -> miette::Result<Exit> {
 /// What `run` would refuse among the properties. CI has neither their secrets nor their files.
 fn check_kafka(config: &Config) -> miette::Result<Connection> {
     let mut kafka = config.kafka.clone();
-    kafka
-        .properties
-        .retain(|key, it| !matches!(it, Property::Secret(_)) && !key.ends_with(".location"));
-    // librdkafka loads a plugin as soon as it is named, and checking a file must run none of it.
-    kafka.properties.retain(|key, _| !key.ends_with("plugin.library.paths"));
+    kafka.properties.retain(|key, property| {
+        // librdkafka loads a plugin as soon as it is named, and checking a file must run none of it.
+        let is_file = key.ends_with(".location") || key.ends_with("plugin.library.paths");
+        !is_file && !matches!(property, Property::Secret(_))
+    });
     Connection::new(&kafka, &config.folder)
 }
 

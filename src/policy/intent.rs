@@ -127,10 +127,9 @@ fn newly_denied() -> Change {
 
 impl Expectation {
     pub(super) fn subject_without_prefix(&self) -> Option<&str> {
-        let mut subjects = self.subject.iter().flat_map(|it| &it.0).map(Pattern::as_str);
-        subjects.find(|subject| {
-            !subject.contains(':') && !Pattern::from(*subject).may_start_with("tool:")
-        })
+        let subjects = self.subject.iter().flat_map(|it| &it.0);
+        let others = subjects.filter(|subject| !subject.may_start_with("tool:"));
+        others.map(Pattern::as_str).find(|subject| !subject.contains(':'))
     }
 
     pub fn matches(

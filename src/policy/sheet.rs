@@ -159,8 +159,8 @@ impl Sheet {
         self.seen[term.index()] = true;
     }
 
-    /// Checks the policy's spelling against a name in the traffic. This is for where a judge first
-    /// meets the name, and too slow for each event.
+    /// Checks the policy's spelling against a name in the traffic. It goes through every watched
+    /// name, so a judge calls it only where it first meets the name, or while one is still unseen.
     pub(super) fn meet(&mut self, family: &str, name: &str) {
         self.spellings.meet(family, name, &mut self.seen);
     }

@@ -3,7 +3,7 @@
 use serde_json::Value as Node;
 
 use super::constants::{Constant, values};
-use super::glob::DEFAULT_DELIMITER;
+use super::glob::{DEFAULT_DELIMITER, has_only_stars};
 use super::names::Names;
 use super::syntax::{Definition, call, string, variant};
 use crate::policy::engine::items;
@@ -96,7 +96,7 @@ impl Test {
             Self::Suffix => pattern(&format!("*{text}")),
             Self::Part => pattern(&format!("*{text}*")),
             // A glob that uses more than one kind of `*` has no pattern.
-            Self::Glob(_) if text.contains(['?', '[', '{', '\\']) => None,
+            Self::Glob(_) if !has_only_stars(text) => None,
             Self::Glob(delimiters) if !text.contains("**") => {
                 pattern(text).map(|watch| watch.delimited_by(delimiters))
             }

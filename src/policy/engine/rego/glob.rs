@@ -65,10 +65,15 @@ fn delimiters(listed: &Value) -> Option<Vec<char>> {
     }
 }
 
+/// Whether `glob` has no special character but `*`.
+pub(super) fn has_only_stars(glob: &str) -> bool {
+    !glob.contains(['?', '[', '{', '\\'])
+}
+
 /// The plain text on either side, if all that lies between is a wildcard that matches anything.
 fn around_one_wildcard<'a>(glob: &'a str, delimiters: &[char]) -> Option<(&'a str, &'a str)> {
     let single = || glob.split_once('*').filter(|_| delimiters.is_empty());
-    let is_plain = |text: &str| !text.contains(['*', '?', '[', '{', '\\']);
+    let is_plain = |text: &str| has_only_stars(text) && !text.contains('*');
     glob.split_once("**").or_else(single).filter(|(start, end)| is_plain(start) && is_plain(end))
 }
 
